@@ -1,0 +1,1 @@
+//! Hydrant's benchmarks, beside floors and peers.

@@ -1,0 +1,1 @@
+//! Settings, layout and bootstrap of a Hydrant job.

@@ -1,0 +1,1 @@
+//! Active Messages and one-sided communication for PGAS runtimes.

@@ -1,0 +1,3 @@
+//! What drives Hydrant's core under Linux: links, shared memory and the engine's loop.
+
+pub mod link;

@@ -1,0 +1,1 @@
+//! The links that carry frames between processes.

@@ -1,0 +1,1 @@
+//! loom models of the structures that Hydrant's processes share.

@@ -1,0 +1,1 @@
+//! Hydrant's core on a seeded lossy network and a pretend clock.
