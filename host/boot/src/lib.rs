@@ -1,1 +1,33 @@
 //! Settings, layout and bootstrap of a Hydrant job.
+//!
+//! [`Settings`] are what the user asked for, and a [`Plan`] is the checked layout that follows
+//! from them. The launcher runs a [`Hub`]; each process of the job reaches it through a
+//! [`Bootstrap`], to learn the plan and to exchange addresses before any link is up.
+//!
+//! Three numberings are used:
+//!
+//! - A **rank** is a process that runs the user's program.
+//! - A **member** is any process of the job: the `n` ranks, then engine `e` as member `n + e`.
+//! - A **station** is a member that owns a network link: an inline rank or an engine.
+
+mod bootstrap;
+mod channel;
+mod door;
+mod error;
+mod hub;
+#[allow(unsafe_code)]
+mod inherit;
+mod message;
+mod plan;
+mod settings;
+
+pub use bootstrap::Bootstrap;
+pub use door::Door;
+pub use error::BootError;
+pub use hub::{Hub, HubError, Standing};
+pub use message::{MAX_CONTRIBUTION, Scope};
+pub use plan::{MAX_DPDK_STATIONS, MAX_RANKS, NetworkKind, Plan, PlanError, Role};
+pub use settings::{
+    FaultRates, LinkKind, Placement, RANK_VARIABLE, RANKS_VARIABLE, Settings, SettingsError,
+    ValueError, WaitMode,
+};

@@ -1,0 +1,257 @@
+//! The launcher's side of the bootstrap.
+//!
+//! Nothing here blocks, and each member is given a bounded amount of work and memory, so one that
+//! is stopped or writes garbage holds up only the exchanges that need it.
+
+mod round;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::Timespec;
+use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::io::retry_on_intr;
+
+use crate::channel::{Broken, Channel, Frame};
+use crate::message::{Facts, MAX_CONTRIBUTION, MAX_REQUEST, Reply, Request};
+use crate::{Door, Plan, Role, Scope, door};
+use round::Round;
+
+/// How far a member has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It has not joined.
+    Absent,
+    /// It has joined and has not left.
+    Joined,
+    /// It has called [`Bootstrap::leave`](crate::Bootstrap::leave).
+    Left,
+}
+
+/// What the hub could not put up with.
+#[derive(Debug, thiserror::Error)]
+pub enum HubError {
+    /// A member broke the protocol and has been cut off. The others are still served.
+    #[error("{0} wrote something to its bootstrap socket that is not a Hydrant message")]
+    Garbage(Role),
+    /// A system call failed.
+    #[error("cannot serve the bootstrap sockets: {0}")]
+    Io(io::Error),
+}
+
+impl From<rustix::io::Errno> for HubError {
+    fn from(error: rustix::io::Errno) -> Self {
+        Self::Io(error.into())
+    }
+}
+
+struct Seat {
+    door: Option<OwnedFd>,
+    channel: Option<Channel>,
+    standing: Standing,
+}
+
+/// Welcomes a job's members and carries out their exchanges.
+///
+/// Call [`Hub::serve`] whenever its descriptor is readable.
+pub struct Hub {
+    plan: Plan,
+    facts: Facts,
+    epoll: OwnedFd,
+    seats: Vec<Seat>,
+    round: Round,
+    first_vanished: Option<u32>,
+    dismissed: bool,
+}
+
+impl Hub {
+    /// Makes a hub, and a door for each member. Each member costs it two descriptors.
+    pub fn new(plan: Plan) -> io::Result<(Self, Vec<Door>)> {
+        let epoll = epoll::create(CreateFlags::CLOEXEC)?;
+        let mut seats = Vec::new();
+        let mut doors = Vec::new();
+        for member in 0..plan.members() {
+            let (ours, theirs) = Door::new()?;
+            epoll::add(&epoll, &ours, token(member), EventFlags::IN)?;
+            seats.push(Seat {
+                door: Some(ours),
+                channel: None,
+                standing: Standing::Absent,
+            });
+            doors.push(theirs);
+        }
+        let hub = Self {
+            facts: Facts::new(&plan)?,
+            round: Round::new(&plan),
+            plan,
+            epoll,
+            seats,
+            first_vanished: None,
+            dismissed: false,
+        };
+        Ok((hub, doors))
+    }
+
+    /// Does what can be done without waiting.
+    pub fn serve(&mut self) -> Result<(), HubError> {
+        let mut events = Vec::with_capacity(2 * self.seats.len());
+        let now = Timespec::default();
+        retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&now)))?;
+        let mut outcome = Ok(());
+        for event in events {
+            outcome = outcome.and(self.attend(event.data.u64() as u32));
+        }
+        outcome.and(self.settle())
+    }
+
+    /// Notes that a member's process has ended, and fails the exchanges that need it.
+    pub fn exited(&mut self, member: u32) -> Result<Standing, HubError> {
+        // Its last words may still be unread.
+        let outcome = self.attend(member);
+        self.cut_off(member);
+        outcome.and(self.settle())?;
+        Ok(self.seats[member as usize].standing)
+    }
+
+    /// The first member that joined and then closed its socket without leaving. If others fail
+    /// soon after, it is the likely cause, even though its own exit may be reported later.
+    pub fn first_vanished(&self) -> Option<u32> {
+        self.first_vanished
+    }
+
+    /// Tells the engines to stop, including any that have yet to join.
+    pub fn dismiss_engines(&mut self) {
+        self.dismissed = true;
+        for member in self.plan.ranks()..self.plan.members() {
+            self.hang_up(member);
+        }
+    }
+
+    fn attend(&mut self, member: u32) -> Result<(), HubError> {
+        if self.answer_door(member).and(self.listen(member)).is_err() {
+            self.cut_off(member);
+            return Err(HubError::Garbage(self.plan.role(member)));
+        }
+        self.watch(member)
+    }
+
+    fn answer_door(&mut self, member: u32) -> Result<(), Broken> {
+        let seat = &mut self.seats[member as usize];
+        let socket = match seat.door.as_ref().map(|door| door::answer(door.as_fd())) {
+            None | Some(Ok(None)) => return Ok(()),
+            Some(Ok(Some(socket))) => socket,
+            Some(Err(Broken::Closed)) => {
+                forget(&self.epoll, seat.door.take());
+                return Ok(());
+            }
+            Some(Err(broken)) => return Err(broken),
+        };
+        let mut channel = Channel::new(socket, MAX_REQUEST);
+        if seat.standing != Standing::Absent {
+            channel.send(Frame::new(&Reply::AlreadyJoined));
+            return Ok(());
+        }
+        epoll::add(&self.epoll, &channel, token(member), EventFlags::IN)
+            .map_err(|_| Broken::Malformed)?;
+        channel.send(Frame::new(&Reply::Welcome {
+            member,
+            ranks: self.plan.ranks(),
+            settings: self.plan.settings().clone(),
+            facts: self.facts,
+        }));
+        seat.channel = Some(channel);
+        seat.standing = Standing::Joined;
+        if self.dismissed {
+            self.hang_up(member);
+        }
+        Ok(())
+    }
+
+    /// Ends after two messages at most, as a second offer before the answer is an error.
+    fn listen(&mut self, member: u32) -> Result<(), Broken> {
+        let seat = &mut self.seats[member as usize];
+        let Some(channel) = &mut seat.channel else {
+            return Ok(());
+        };
+        channel.flush();
+        loop {
+            match channel.receive() {
+                Ok(None) => return Ok(()),
+                Ok(Some(Request::Begin(offer))) => {
+                    let in_turn = !self.round.has_offer(member) && channel.is_flushed();
+                    let in_scope = offer.scope == Scope::Members || member < self.plan.ranks();
+                    if !in_turn || !in_scope || offer.bytes.len() > MAX_CONTRIBUTION {
+                        return Err(Broken::Malformed);
+                    }
+                    self.round.offer(member, offer);
+                }
+                Ok(Some(Request::Leave)) => {
+                    seat.standing = Standing::Left;
+                    break;
+                }
+                Err(Broken::Closed) => {
+                    self.first_vanished.get_or_insert(member);
+                    break;
+                }
+                Err(broken) => return Err(broken),
+            }
+        }
+        self.hang_up(member);
+        Ok(())
+    }
+
+    fn settle(&mut self) -> Result<(), HubError> {
+        for (members, reply) in self.round.settle(&self.plan) {
+            let frame = Frame::new(&reply);
+            for member in members {
+                if let Some(channel) = &mut self.seats[member as usize].channel {
+                    channel.send(frame.clone());
+                }
+                self.watch(member)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks to hear about room in the member's socket only while there is something to send.
+    fn watch(&self, member: u32) -> Result<(), HubError> {
+        if let Some(channel) = &self.seats[member as usize].channel {
+            let mut flags = EventFlags::IN;
+            flags.set(EventFlags::OUT, !channel.is_flushed());
+            epoll::modify(&self.epoll, channel, token(member), flags)?;
+        }
+        Ok(())
+    }
+
+    /// The door stays open, so that a later program of the same rank can be told why it is refused.
+    fn hang_up(&mut self, member: u32) {
+        forget(&self.epoll, self.seats[member as usize].channel.take());
+        self.round.retire(member);
+    }
+
+    fn cut_off(&mut self, member: u32) {
+        forget(&self.epoll, self.seats[member as usize].door.take());
+        self.hang_up(member);
+    }
+}
+
+impl AsFd for Hub {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.epoll.as_fd()
+    }
+}
+
+fn token(member: u32) -> EventData {
+    EventData::new_u64(member.into())
+}
+
+/// Closing is not enough: epoll goes on watching a socket while any process has a copy of it.
+fn forget(epoll: &OwnedFd, socket: Option<impl AsFd>) {
+    if let Some(socket) = socket {
+        // This can fail only for a socket that is not being watched.
+        let _ = epoll::delete(epoll, socket);
+    }
+}

@@ -1,0 +1,88 @@
+//! What members and the hub say to each other.
+
+use std::io;
+
+use rustix::rand::{GetRandomFlags, getrandom};
+use serde::{Deserialize, Serialize};
+
+use crate::{MAX_RANKS, Plan, Role, Settings};
+
+/// Changes whenever the encoding of anything in this file does, [`Settings`] included.
+pub(crate) const VERSION: u32 = 1;
+
+/// The most bytes that one member gives to one exchange.
+pub const MAX_CONTRIBUTION: usize = 64 * 1024;
+pub(crate) const MAX_LABEL: usize = 256;
+
+/// Room for tags and lengths.
+const OVERHEAD: usize = 16;
+pub(crate) const MAX_REQUEST: usize = MAX_CONTRIBUTION + MAX_LABEL + OVERHEAD;
+/// A contribution from every rank, and from an engine for each.
+pub(crate) const MAX_REPLY: usize = 2 * MAX_RANKS as usize * (MAX_CONTRIBUTION + OVERHEAD);
+
+/// Who takes part in an exchange.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    /// Every rank.
+    Ranks,
+    /// Every rank and every engine.
+    Members,
+}
+
+/// One member's part in an exchange.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Offer {
+    pub scope: Scope,
+    pub label: String,
+    pub bytes: Vec<u8>,
+}
+
+/// From a member to the hub.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    Begin(Offer),
+    Leave,
+}
+
+/// From the hub to a member: one for its knock, and one for each offer.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Welcome {
+        member: u32,
+        ranks: u32,
+        settings: Settings,
+        facts: Facts,
+    },
+    AlreadyJoined,
+    Gathered(Vec<Vec<u8>>),
+    Mismatch([(Role, String); 2]),
+    Gone(Role, String),
+}
+
+/// What is settled once for a whole job. It has no `Debug` output, as the key is a secret.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub key: u64,
+    pub name: u64,
+    pub crowded: bool,
+}
+
+impl Facts {
+    /// Must be called before any pinning, which hides the other cores.
+    pub fn new(plan: &Plan) -> io::Result<Self> {
+        // This counts the affinity mask and the cgroup's quota.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            key: random()?,
+            name: random()?,
+            crowded: plan.members() as usize > cores,
+        })
+    }
+}
+
+fn random() -> io::Result<u64> {
+    let mut bytes = [0; 8];
+    // Reads this short are never cut short.
+    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty()))?;
+    Ok(u64::from_ne_bytes(bytes))
+}

@@ -1,0 +1,191 @@
+//! What the user asked for, through options of `hydrant run` and `HYDRANT_*` variables.
+
+mod choice;
+mod fault;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub use choice::{LinkKind, Placement, WaitMode};
+pub use fault::FaultRates;
+
+use crate::door::{FD_VARIABLE, ID_VARIABLE};
+
+/// Tells a script its rank.
+pub const RANK_VARIABLE: &str = "HYDRANT_RANK";
+/// Tells a script the number of ranks.
+pub const RANKS_VARIABLE: &str = "HYDRANT_RANKS";
+
+const SET_BY_LAUNCHER: [&str; 4] = [RANK_VARIABLE, RANKS_VARIABLE, FD_VARIABLE, ID_VARIABLE];
+
+/// Each option, and the variable that stands in for it.
+const NAMES: [(&str, &str); 6] = [
+    ("--link", "HYDRANT_LINK"),
+    ("--progress", "HYDRANT_PROGRESS"),
+    ("--nodes", "HYDRANT_NODES"),
+    ("--fault", "HYDRANT_FAULT"),
+    ("--mtu", "HYDRANT_MTU"),
+    ("--wait", "HYDRANT_WAIT"),
+];
+
+/// Why a piece of text is not a value of its setting.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ValueError(String);
+
+/// A bad option or variable.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SettingsError {
+    /// There is no such option or variable.
+    #[error("{0}")]
+    Name(ValueError),
+    /// Its value is wrong.
+    #[error("{name}: {problem}")]
+    Value {
+        /// The option or variable.
+        name: String,
+        /// What is wrong with the value.
+        problem: ValueError,
+    },
+}
+
+/// A job's settings. [`Plan::new`](crate::Plan::new) checks that they fit together.
+///
+/// As text they are options of `hydrant run`, separated by spaces:
+///
+/// ```
+/// use hydrant_boot::{LinkKind, Settings};
+///
+/// let settings: Settings = "--link udp --progress inline,engine".parse()?;
+/// assert_eq!(settings.link, LinkKind::Udp);
+/// # Ok::<(), hydrant_boot::SettingsError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// What carries traffic between ranks.
+    pub link: LinkKind,
+    /// One placement for all ranks, or one for each.
+    pub progress: Vec<Placement>,
+    /// How many nodes to pretend there are.
+    pub nodes: Option<u32>,
+    /// Faults to inject into the network link.
+    pub fault: Option<FaultRates>,
+    /// The network link's IP MTU, in bytes.
+    pub mtu: Option<usize>,
+    /// What a process does while it has no work.
+    pub wait: WaitMode,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            link: LinkKind::default(),
+            progress: vec![Placement::default()],
+            nodes: None,
+            fault: None,
+            mtu: None,
+            wait: WaitMode::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Reads the `HYDRANT_*` variables. An empty one counts as unset.
+    pub fn from_env() -> Result<Self, SettingsError> {
+        Self::from_options_and_env(&[])
+    }
+
+    /// Takes options such as `("--link", "udp")`, and the variables of those that are absent.
+    pub fn from_options_and_env(options: &[(&str, &str)]) -> Result<Self, SettingsError> {
+        Self::resolve(options, std::env::vars_os())
+    }
+
+    fn resolve(
+        options: &[(&str, &str)],
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, SettingsError> {
+        let mut settings = Self::default();
+        for (name, value) in variables {
+            let name = name.to_string_lossy();
+            if !name.starts_with("HYDRANT_") || SET_BY_LAUNCHER.contains(&&*name) {
+                continue;
+            }
+            let Some((option, _)) = NAMES.iter().find(|(_, variable)| *variable == name) else {
+                let known = NAMES.map(|(_, variable)| variable);
+                let problem = choice::unknown("variable", &name, &known);
+                return Err(SettingsError::Name(problem));
+            };
+            if !value.is_empty() && options.iter().all(|(given, _)| given != option) {
+                settings.set(option, &name, &value.to_string_lossy())?;
+            }
+        }
+        for (option, value) in options {
+            settings.set(option, option, value)?;
+        }
+        Ok(settings)
+    }
+
+    /// Sets `option`, and blames a bad value on `name`.
+    fn set(&mut self, option: &str, name: &str, text: &str) -> Result<(), SettingsError> {
+        let outcome = match option {
+            "--link" => text.parse().map(|link| self.link = link),
+            "--progress" => placements(text).map(|list| self.progress = list),
+            "--nodes" => number(text).map(|nodes| self.nodes = Some(nodes)),
+            "--fault" => text.parse().map(|rates| self.fault = Some(rates)),
+            "--mtu" => number(text).map(|mtu| self.mtu = Some(mtu)),
+            "--wait" => text.parse().map(|wait| self.wait = wait),
+            _ => {
+                let problem = choice::unknown("option", option, &NAMES.map(|(known, _)| known));
+                return Err(SettingsError::Name(problem));
+            }
+        };
+        outcome.map_err(|problem| SettingsError::Value {
+            name: name.to_owned(),
+            problem,
+        })
+    }
+}
+
+fn placements(text: &str) -> Result<Vec<Placement>, ValueError> {
+    text.split(',').map(|word| word.trim().parse()).collect()
+}
+
+fn number<T: FromStr>(text: &str) -> Result<T, ValueError> {
+    text.parse()
+        .map_err(|_| ValueError(format!("`{text}` is not a whole number in range")))
+}
+
+impl FromStr for Settings {
+    type Err = SettingsError;
+
+    fn from_str(text: &str) -> Result<Self, SettingsError> {
+        let mut settings = Self::default();
+        let mut words = text.split_whitespace();
+        while let Some(option) = words.next() {
+            settings.set(option, option, words.next().unwrap_or_default())?;
+        }
+        Ok(settings)
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let progress: Vec<_> = self.progress.iter().map(Placement::to_string).collect();
+        write!(f, "--link {} --progress {}", self.link, progress.join(","))?;
+        if let Some(nodes) = self.nodes {
+            write!(f, " --nodes {nodes}")?;
+        }
+        if let Some(fault) = self.fault {
+            write!(f, " --fault {fault}")?;
+        }
+        if let Some(mtu) = self.mtu {
+            write!(f, " --mtu {mtu}")?;
+        }
+        write!(f, " --wait {}", self.wait)
+    }
+}

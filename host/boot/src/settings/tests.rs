@@ -1,0 +1,65 @@
+use super::*;
+
+fn resolve(options: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<Settings, String> {
+    let variables = variables.iter().map(|(k, v)| (k.into(), v.into()));
+    Settings::resolve(options, variables).map_err(|error| error.to_string())
+}
+
+#[test]
+fn text_round_trips() {
+    let text = "--link dpdk --progress inline,engine --nodes 2 \
+                --fault loss=0.1,dup=1,reorder=0.25,corrupt=0.01,seed=7 --mtu 1400 --wait spin";
+    assert_eq!(text.parse::<Settings>().unwrap().to_string(), text);
+    let default = Settings::default();
+    assert_eq!(default.to_string().parse(), Ok(default));
+}
+
+#[test]
+fn options_win_over_variables() {
+    let variables = [
+        ("HYDRANT_LINK", "nonsense"),
+        ("HYDRANT_WAIT", "spin"),
+        ("HYDRANT_MTU", ""),
+        ("HYDRANT_RANK", "3"),
+        ("HOME", "/"),
+    ];
+    let settings = resolve(&[("--link", "udp")], &variables).unwrap();
+    assert_eq!(settings, "--link udp --wait spin".parse().unwrap());
+}
+
+#[test]
+fn bad_values_are_named() {
+    for (text, expected) in [
+        ("--link upd", "link `upd`; did you mean `udp`?"),
+        ("--link DPDK", "did you mean `dpdk`?"),
+        ("--link ofi", "not built; the choices are auto, shm, udp"),
+        ("--progress thread", "`thread` is not built"),
+        ("--progress inline,firmware", "`firmware` is not built"),
+        ("--progress engin", "did you mean `engine`?"),
+        ("--progress inline,", "unknown placement ``"),
+        ("--wait spinn", "did you mean `spin`?"),
+        ("--nodes -1", "--nodes: `-1` is not a whole number"),
+        ("--fault los=0.1", "key `los`; did you mean `loss`?"),
+        ("--fault loss", "not KEY=VALUE"),
+        ("--fault loss=1", "could never finish"),
+        ("--fault corrupt=1.0", "could never finish"),
+        ("--fault dup=1.5", "`dup=1.5` is not a rate"),
+        ("--fault dup=-0.1", "not a rate"),
+        ("--fault dup=nan", "not a rate"),
+        ("--fault dup=10%", "`dup=10%` is not a rate"),
+        ("--fault seed=0.5", "not a whole number"),
+        ("--fault dup=0,dup=0", "given twice"),
+        ("--lnik udp", "did you mean `--link`?"),
+    ] {
+        let error = text.parse::<Settings>().unwrap_err().to_string();
+        assert!(error.contains(expected), "{text}: {error}");
+    }
+}
+
+#[test]
+fn bad_variables_are_named() {
+    let error = resolve(&[], &[("HYDRANT_PROGRES", "engine")]).unwrap_err();
+    assert!(error.contains("`HYDRANT_PROGRES`; did you mean `HYDRANT_PROGRESS`?"));
+    let error = resolve(&[], &[("HYDRANT_LINK", "smh")]).unwrap_err();
+    assert!(error.starts_with("HYDRANT_LINK: unknown link `smh`; did you mean `shm`?"));
+}
