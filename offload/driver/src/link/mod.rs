@@ -1,1 +1,42 @@
 //! The links that carry frames between processes.
+//!
+//! A *station* is a process that owns a link: an inline rank, or an engine that serves several
+//! ranks. Frames are addressed by rank, and those for a station's own ranks come back to it.
+
+mod udp;
+
+use std::io;
+
+use hydrant_core::link::MIN_MTU;
+
+pub use udp::UdpLink;
+
+/// What IPv4 and UDP put in front of a frame. Users count it in an MTU; the core does not.
+const IP_UDP_HEADERS: usize = 28;
+/// The largest MTU that Linux gives a device.
+const MAX_IP_MTU: usize = 65_536;
+
+/// Why a link could not be set up.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LinkError {
+    /// The MTU is out of range.
+    #[error("an MTU of {mtu} does not fit this link, which takes {min} to {max}")]
+    Mtu { mtu: usize, min: usize, max: usize },
+    /// The kernel refused a step.
+    #[error("cannot {action}: {cause}")]
+    System {
+        action: &'static str,
+        cause: io::Error,
+    },
+}
+
+/// The room for a frame in an IP packet of `mtu` bytes, on a device that carries up to `max`.
+fn frame_room(mtu: usize, max: usize) -> Result<usize, LinkError> {
+    let min = MIN_MTU + IP_UDP_HEADERS;
+    if (min..=max).contains(&mtu) {
+        Ok(mtu - IP_UDP_HEADERS)
+    } else {
+        Err(LinkError::Mtu { mtu, min, max })
+    }
+}
