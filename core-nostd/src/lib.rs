@@ -1,7 +1,49 @@
-//! Hydrant's protocol, without std, allocation, clocks or I/O.
+//! Hydrant's protocol, without `std`, allocation, clocks or I/O.
+//!
+//! A [`Core`] is one rank's side of every conversation. Whoever drives it lends it a [`Block`] of
+//! storage, and passes in the time, the frames that a [`Link`] received and the rank's [`Memory`].
+//!
+//! | Layer | Knows |
+//! |---|---|
+//! | [`wire`], [`message`] | byte formats |
+//! | [`Core`] | reliable delivery, Active Messages, one-sided access and the barrier |
+//! | [`shared`] | the queues and flags that two processes share |
+//! | [`Service`] | how a core serves a host through an endpoint |
+//!
+//! Applications use the crate `hydrant` instead.
 #![no_std]
+#![warn(missing_docs)]
 
+#[cfg(any(test, loom))]
+extern crate std;
+
+#[cfg(target_endian = "big")]
+compile_error!("message arguments are read in place, which needs a little-endian machine");
+
+#[allow(unsafe_code)]
+mod block;
+mod counters;
+pub mod injector;
+mod limits;
 pub mod link;
+mod memory;
+pub mod message;
+mod protocol;
+mod service;
+pub mod shared;
+mod table;
+pub mod wire;
+
+pub use block::Block;
+pub use counters::Counters;
+pub use limits::{Config, ConfigError, Limits};
+pub use link::{Link, Path};
+pub use memory::{Address, Atomic, Fault, Memory};
+pub use protocol::{Core, Declined, Operation, Packet, Queued};
+pub use service::{Service, Window};
 
 /// A process's number in its job, from zero.
 pub type Rank = u32;
+
+/// Microseconds on a clock that never goes back. Its origin does not matter.
+pub type Micros = u64;

@@ -1,0 +1,34 @@
+//! What a core has done, and what it has dropped.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// Running totals of one core. Frames that it drops are counted by cause.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[repr(C)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Frames given to the link, acknowledgements and repeats included.
+    pub frames_sent: u64,
+    /// Frames that came from a rank of this job, undamaged.
+    pub frames_received: u64,
+    /// Frames sent again, because they were lost or as a probe.
+    pub retransmitted: u64,
+    /// Probes sent after an acknowledgement failed to come.
+    pub probes: u64,
+    /// Frames, records and endpoint commands that made no sense.
+    pub malformed: u64,
+    /// Frames whose checksum was wrong.
+    pub corrupt: u64,
+    /// Frames of another job, version or rank.
+    pub foreign: u64,
+    /// Frames of another incarnation or far outside the window, and results that nothing awaits.
+    pub stale: u64,
+    /// Frames that had arrived before.
+    pub duplicates: u64,
+    /// Frames turned away for lack of room. Their senders repeat them.
+    pub no_room: u64,
+    /// Operations of peers refused for their address.
+    pub refused: u64,
+}

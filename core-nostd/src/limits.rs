@@ -1,0 +1,77 @@
+//! What a core is told at start-up.
+
+use crate::link::{MAX_MTU, MIN_MTU};
+use crate::{Path, Rank};
+
+/// The sizes of a core's tables, each from 1 to [`Limits::MOST`].
+///
+/// A full table makes calls decline; any sizes make progress, however many peers there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Packet buffers for each lane, in each direction.
+    pub buffers: u16,
+    /// Transfers that are sent from their source, without a copy.
+    pub transfers: u16,
+    /// Gets and atomics that await their result.
+    pub fetches: u16,
+    /// Unacknowledged frames, besides the one that each busy lane can always have.
+    pub flights: u16,
+    /// Lanes that can keep frames which arrive behind a lost one.
+    pub gaps: u16,
+}
+
+impl Limits {
+    /// The largest size of any table.
+    pub const MOST: u16 = 8192;
+
+    /// Suits a host: about 8 MiB, of which only what is used becomes resident.
+    pub const HOST: Self =
+        Self { buffers: 128, transfers: 1024, fetches: 8192, flights: 4096, gaps: 256 };
+}
+
+/// Everything that a core needs to know. All but `rank` and `limits` is the same across a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// The rank that this core speaks for.
+    pub rank: Rank,
+    /// How many ranks the job has.
+    pub ranks: u32,
+    /// The job's random key. Its low half is also every lane's first sequence number.
+    pub key: u64,
+    /// Frames of any other incarnation are stale.
+    pub incarnation: u16,
+    /// What the link can do.
+    pub path: Path,
+    /// The sizes of the tables.
+    pub limits: Limits,
+}
+
+/// Why a core could not start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each has its message")]
+pub enum ConfigError {
+    #[error("the rank is not one of the job's")]
+    Rank,
+    #[error("frames must hold {MIN_MTU} to {MAX_MTU} bytes")]
+    Mtu,
+    #[error("every limit must be from 1 to {}", Limits::MOST)]
+    Limit,
+    #[error("the block of storage is too small for these limits")]
+    Block,
+}
+
+impl Config {
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let Limits { buffers, transfers, fetches, flights, gaps } = self.limits;
+        let sizes = [buffers, transfers, fetches, flights, gaps];
+        if self.rank >= self.ranks {
+            Err(ConfigError::Rank)
+        } else if !(MIN_MTU..=MAX_MTU).contains(&self.path.mtu) {
+            Err(ConfigError::Mtu)
+        } else if !sizes.iter().all(|size| (1..=Limits::MOST).contains(size)) {
+            Err(ConfigError::Limit)
+        } else {
+            Ok(())
+        }
+    }
+}

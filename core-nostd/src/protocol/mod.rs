@@ -1,0 +1,206 @@
+//! One rank's protocol state, and a file for each thing that can happen to it.
+
+mod acknowledge;
+mod barrier;
+mod congestion;
+mod data;
+mod inbox;
+mod peer;
+mod post;
+mod query;
+mod receive;
+mod recovery;
+mod transmit;
+mod work;
+
+pub use inbox::Packet;
+pub use post::{Declined, Operation, Queued};
+
+use self::acknowledge::{Gap, Refusal};
+use self::barrier::Barrier;
+use self::inbox::Inbox;
+use self::peer::{Peer, RankSet};
+use self::query::Fetch;
+use self::work::{Buffer, Flight, Work};
+use crate::message::MAX_ENCODED;
+use crate::shared::Tallies;
+use crate::table::{Budget, Pool};
+use crate::wire::{LANES, OVERHEAD};
+use crate::{Block, Config, ConfigError, Counters, Limits, Micros};
+
+/// A packet is full when it fills a frame, but any one message must fit.
+const BUFFER_BYTES: usize = MAX_ENCODED.next_multiple_of(64);
+
+/// One rank's side of the protocol.
+///
+/// A poll is: [`receive`](Self::receive) each frame that has arrived; [`take`](Self::take) packets
+/// of messages and run their handlers; then [`transmit`](Self::transmit). It is due again when a
+/// frame arrives, and at the [`deadline`](Self::deadline). [`send`](Self::send) and
+/// [`post`](Self::post) queue work at any time. No call blocks, and each does bounded work.
+pub struct Core<'a> {
+    config: Config,
+    /// The most bytes in a frame's body.
+    body: usize,
+    /// The bytes at which a packet takes no further records.
+    fill: usize,
+    now: Micros,
+    deadline: Micros,
+    /// Counts transmissions, to tell which of two frames left first.
+    order: u32,
+
+    peers: &'a mut [Peer],
+    /// Peers with something to transmit.
+    ready: RankSet<'a>,
+    /// Peers with a timer running.
+    timed: RankSet<'a>,
+
+    buffers: Pool<'a, Buffer<'a>>,
+    works: Pool<'a, Work>,
+    flights: Pool<'a, Flight>,
+    fetches: Pool<'a, Fetch>,
+    gaps: Pool<'a, Gap>,
+    outbound: [Budget; LANES],
+    /// The data lane's stays empty, since its frames go straight to memory.
+    inboxes: [Inbox; LANES],
+    transfers: Budget,
+    fetch_budget: Budget,
+    spare_flights: u16,
+
+    refusal: Option<Refusal>,
+    barrier: Barrier,
+    tallies: Tallies<'a>,
+    counters: Counters,
+}
+
+/// Each table holds what all its possible holders can have at once, so that an entry which a
+/// budget has admitted is always there.
+struct Sizes {
+    buffers: usize,
+    works: usize,
+    flights: usize,
+}
+
+impl Sizes {
+    const fn of(limits: Limits) -> Self {
+        let per_lane = limits.buffers as usize;
+        let works = LANES * per_lane + limits.transfers as usize;
+        Self {
+            buffers: (2 * LANES - 1) * per_lane,
+            works,
+            flights: works + limits.flights as usize,
+        }
+    }
+}
+
+impl Config {
+    /// The size of the [`Block`] that a core needs.
+    pub const fn block_bytes(&self) -> usize {
+        let (sizes, ranks) = (Sizes::of(self.limits), self.ranks as usize);
+        let tables = Block::cost::<[u8; BUFFER_BYTES]>(sizes.buffers)
+            + Pool::<Buffer>::cost(sizes.buffers)
+            + Pool::<Work>::cost(sizes.works)
+            + Pool::<Flight>::cost(sizes.flights)
+            + Pool::<Fetch>::cost(self.limits.fetches as usize)
+            + Pool::<Gap>::cost(self.limits.gaps as usize);
+        tables
+            .saturating_add(Block::cost::<Peer>(ranks))
+            .saturating_add(RankSet::cost(ranks).saturating_mul(2))
+    }
+}
+
+impl<'a> Core<'a> {
+    /// Starts a core in `block`. It counts finished operations in `tallies`.
+    pub fn new(
+        config: Config,
+        block: Block<'a>,
+        tallies: Tallies<'a>,
+    ) -> Result<Self, ConfigError> {
+        config.validate()?;
+        Self::carve(config, block, tallies).ok_or(ConfigError::Block)
+    }
+
+    fn carve(config: Config, mut block: Block<'a>, tallies: Tallies<'a>) -> Option<Self> {
+        let (limits, ranks) = (config.limits, config.ranks as usize);
+        let sizes = Sizes::of(limits);
+        let block = &mut block;
+        let mut bytes = block.bytes(sizes.buffers * BUFFER_BYTES)?.chunks_exact_mut(BUFFER_BYTES);
+        let body = config.path.mtu - OVERHEAD;
+        Some(Self {
+            config,
+            body,
+            fill: body.min(BUFFER_BYTES),
+            now: 0,
+            deadline: Micros::MAX,
+            order: 0,
+            peers: block.table(ranks, || Peer::new(&config))?,
+            ready: RankSet::new(block, ranks)?,
+            timed: RankSet::new(block, ranks)?,
+            buffers: Pool::new(block, sizes.buffers, || {
+                Buffer::new(bytes.next().unwrap_or_default())
+            })?,
+            works: Pool::new(block, sizes.works, Work::default)?,
+            flights: Pool::new(block, sizes.flights, Flight::default)?,
+            fetches: Pool::new(block, limits.fetches.into(), Fetch::default)?,
+            gaps: Pool::new(block, limits.gaps.into(), || Gap::EMPTY)?,
+            outbound: [Budget { left: limits.buffers }; LANES],
+            inboxes: [Inbox::new(limits.buffers); LANES],
+            transfers: Budget { left: limits.transfers },
+            fetch_budget: Budget { left: limits.fetches },
+            spare_flights: limits.flights,
+            refusal: None,
+            barrier: Barrier::default(),
+            tallies,
+            counters: Counters::default(),
+        })
+    }
+
+    /// What the core was started with.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// What it has done so far.
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    /// When [`transmit`](Self::transmit) is next due if no frame arrives. It may be past.
+    pub fn deadline(&self) -> Option<Micros> {
+        if self.ready.is_empty() {
+            (self.deadline != Micros::MAX).then_some(self.deadline)
+        } else {
+            Some(self.now)
+        }
+    }
+
+    /// How many table entries are taken. It is zero once all traffic has been handled and
+    /// acknowledged, and walks every table, so it is for checks.
+    pub fn entries_in_use(&self) -> usize {
+        let frames = self.works.in_use() + self.flights.in_use() + self.gaps.in_use();
+        frames + self.buffers.in_use() + self.fetches.in_use()
+    }
+
+    /// Whether an operation has finished since this was last asked.
+    pub(crate) fn take_finished(&mut self) -> bool {
+        self.tallies.take_touched()
+    }
+
+    pub(crate) fn tallies(&mut self) -> &mut Tallies<'a> {
+        &mut self.tallies
+    }
+
+    pub(crate) fn count_malformed(&mut self) {
+        self.counters.malformed += 1;
+    }
+
+    #[inline]
+    fn advance_clock(&mut self, now: Micros) {
+        self.now = self.now.max(now);
+    }
+
+    /// The time as peers' state keeps it. It wraps, so only differences mean anything.
+    #[inline]
+    fn stamp(&self) -> u32 {
+        self.now as u32
+    }
+}

@@ -1,0 +1,284 @@
+//! Turns queued work into frames, as far as windows and credits allow.
+
+use zerocopy::IntoBytes;
+
+use super::Core;
+use super::acknowledge::emit;
+use super::peer::Haste;
+use super::query::failure;
+use super::work::{Flight, FlightState, Transfer};
+use crate::table::{Id, NONE};
+use crate::wire::{
+    FRAGMENT, Fragment, Header, Lane, PUT, RECORD, Record, SEQUENCED, URGENT, VOID, WINDOW,
+};
+use crate::{Fault, Link, Memory, Micros, Rank};
+
+/// A packet that follows another within this many microseconds may wait to be filled.
+const LINGER: u32 = 20;
+/// A stream asks for an acknowledgement with every so many frames.
+const ACK_EVERY: u32 = 4;
+
+impl Core<'_> {
+    /// Runs timers, answers queries, and sends all that may be sent.
+    #[inline]
+    pub fn transmit(&mut self, link: &mut impl Link, memory: &mut impl Memory, now: Micros) {
+        self.advance_clock(now);
+        if self.inboxes[Lane::Query as usize].waiting > 0 {
+            self.serve_queries(memory);
+        }
+        if self.barrier.is_running() {
+            self.advance_barrier();
+        }
+        if self.now >= self.deadline {
+            self.sweep();
+        }
+        if self.ready.is_empty() {
+            return;
+        }
+        while let Some(last) = self.ready.len().checked_sub(1) {
+            let peer = self.ready.at(last);
+            self.ready.remove(last, &mut self.peers[peer as usize].in_ready);
+            self.send_lanes(peer, false, link, memory);
+            let refusing = self.refusal.is_some_and(|refusal| refusal.peer == peer);
+            if refusing || self.peers[peer as usize].haste == Haste::Now {
+                self.send_reports(peer, link);
+            }
+        }
+        link.flush();
+    }
+
+    /// Sends what is queued for `peer`, except a packet that is likely to be filled further.
+    ///
+    /// That is one which closely follows an unacknowledged frame, so a lone message never waits.
+    #[inline]
+    pub fn push(&mut self, peer: Rank, link: &mut impl Link, memory: &impl Memory, now: Micros) {
+        self.advance_clock(now);
+        if (peer as usize) < self.peers.len() {
+            self.send_lanes(peer, true, link, memory);
+            link.flush();
+        }
+    }
+
+    #[inline]
+    fn send_lanes(&mut self, peer: Rank, linger: bool, link: &mut impl Link, memory: &impl Memory) {
+        for lane in Lane::BY_URGENCY {
+            if self.peers[peer as usize].pending & lane.bit() != 0 {
+                self.send_lane(peer, lane, linger, link, memory);
+            }
+        }
+    }
+
+    fn send_lane(
+        &mut self,
+        peer: Rank,
+        lane: Lane,
+        linger: bool,
+        link: &mut impl Link,
+        memory: &impl Memory,
+    ) {
+        if self.peers[peer as usize].outbound[lane as usize].lost > 0 {
+            self.resend(peer, lane, link, memory);
+        }
+        while self.may_send(peer, lane) && !(linger && self.lingers(peer, lane)) {
+            let (id, sequence) = self.next_flight(peer, lane);
+            let urgent = self.wants_ack(peer, lane, id, sequence);
+            self.send_frame(peer, lane, (id, sequence), urgent, link, memory);
+        }
+        let state = &mut self.peers[peer as usize];
+        let outbound = &state.outbound[lane as usize];
+        if outbound.queue.is_empty() && outbound.lost == 0 {
+            state.pending &= !lane.bit();
+        }
+    }
+
+    /// Repeats lost frames. One always goes, so that a probe gets past a full window.
+    #[cold]
+    fn resend(&mut self, peer: Rank, lane: Lane, link: &mut impl Link, memory: &impl Memory) {
+        let mut first = true;
+        self.each_flight(peer, lane, |core, id, sequence| {
+            let state = &mut core.peers[peer as usize];
+            let outbound = &mut state.outbound[lane as usize];
+            let flight = &mut core.flights[id];
+            if flight.state == FlightState::Lost
+                && (first || outbound.pipe < state.congestion.window)
+            {
+                (first, flight.repeated) = (false, true);
+                outbound.lost -= 1;
+                core.counters.retransmitted += 1;
+                core.send_frame(peer, lane, (id, sequence), true, link, memory);
+            }
+        });
+    }
+
+    /// Whether the lane has a new frame, and leave to send it.
+    #[inline]
+    fn may_send(&self, peer: Rank, lane: Lane) -> bool {
+        let outbound = &self.peers[peer as usize].outbound[lane as usize];
+        if outbound.queue.is_empty() {
+            return false;
+        }
+        // Even without credit one packet goes, to ask for more.
+        outbound.flights.is_empty() || {
+            let begun = self.works[outbound.queue.head].sent > 0;
+            self.has_window(peer, lane) && (begun || outbound.flying < outbound.credit)
+        }
+    }
+
+    #[inline]
+    fn has_window(&self, peer: Rank, lane: Lane) -> bool {
+        let state = &self.peers[peer as usize];
+        let outbound = &state.outbound[lane as usize];
+        outbound.pipe < state.congestion.window
+            && outbound.span() < WINDOW
+            && self.spare_flights > 0
+    }
+
+    #[inline]
+    fn lingers(&self, peer: Rank, lane: Lane) -> bool {
+        let outbound = &self.peers[peer as usize].outbound[lane as usize];
+        !outbound.flights.is_empty()
+            && outbound.queue.head == outbound.queue.tail
+            && outbound.open != NONE
+            && self.buffers[outbound.open].len <= self.fill / 2
+            && self.stamp().wrapping_sub(self.flights[outbound.flights.tail].sent_at) < LINGER
+    }
+
+    /// How many of a work's bytes go in each frame, and how many it has.
+    #[inline]
+    fn shape(&self, work: Id) -> (usize, u64) {
+        let work = &self.works[work];
+        if work.buffer == NONE {
+            return (self.body - RECORD, work.transfer.len);
+        }
+        let len = self.buffers[work.buffer].len;
+        (if len <= self.body { self.body } else { self.body - size_of::<Fragment>() }, len as u64)
+    }
+
+    /// Numbers the next frame of the first queued work.
+    #[inline]
+    fn next_flight(&mut self, peer: Rank, lane: Lane) -> (Id, u32) {
+        let head = self.peers[peer as usize].outbound[lane as usize].queue.head;
+        let ((step, len), stamp) = (self.shape(head), self.stamp());
+        let (state, work) = (&mut self.peers[peer as usize], &mut self.works[head]);
+        let outbound = &mut state.outbound[lane as usize];
+        let offset = work.sent;
+        work.sent = offset.saturating_add(step as u64);
+        let last = work.sent >= len || (work.buffer == NONE && work.transfer.fault.is_some());
+        if offset == 0 && work.buffer != NONE {
+            outbound.flying += 1;
+            if outbound.open == work.buffer {
+                outbound.open = NONE;
+            }
+        }
+        if last {
+            self.works.pop(&mut outbound.queue);
+        }
+        let idle = outbound.flights.is_empty();
+        let id = self.flights.take().expect("there is a flight for every work and spare");
+        self.flights[id] = Flight { work: head, offset, last, ..Flight::default() };
+        self.flights.push(&mut outbound.flights, id);
+        let sequence = outbound.next;
+        outbound.next = sequence.wrapping_add(1);
+        if idle {
+            (outbound.since, outbound.newest) = (stamp, self.order);
+            let wait = state.congestion.probe_after(0);
+            self.arm(peer, wait);
+        } else {
+            self.spare_flights -= 1;
+        }
+        (id, sequence)
+    }
+
+    /// Asks for a prompt acknowledgement only where one is waited for, as each costs a frame.
+    #[inline]
+    fn wants_ack(&self, peer: Rank, lane: Lane, flight: Id, sequence: u32) -> bool {
+        let (state, flight) = (&self.peers[peer as usize], &self.flights[flight]);
+        let (outbound, work) = (&state.outbound[lane as usize], &self.works[flight.work]);
+        let finishes_puts = match work.buffer {
+            NONE => flight.last && work.transfer.kind == PUT,
+            buffer => self.buffers[buffer].has_puts,
+        };
+        finishes_puts
+            || (outbound.span() >= ACK_EVERY && sequence.is_multiple_of(ACK_EVERY))
+            || outbound.pipe + 1 >= state.congestion.window
+            || outbound.flying >= outbound.credit
+            || !self.outbound[lane as usize].admits(outbound.held)
+    }
+
+    #[inline]
+    fn send_frame(
+        &mut self,
+        peer: Rank,
+        lane: Lane,
+        (id, sequence): (Id, u32),
+        urgent: bool,
+        link: &mut impl Link,
+        memory: &impl Memory,
+    ) {
+        self.order = self.order.wrapping_add(1);
+        let (stamp, flight) = (self.stamp(), &mut self.flights[id]);
+        (flight.sent_at, flight.order, flight.state) = (stamp, self.order, FlightState::Sent);
+        self.peers[peer as usize].outbound[lane as usize].pipe += 1;
+
+        let (work, offset) = (flight.work, flight.offset);
+        let ((step, total), buffer) = (self.shape(work), self.works[work].buffer);
+        let count = (total - offset).min(step as u64) as usize;
+        let fragment = buffer != NONE && step < self.body;
+        let body = count + (self.body - step);
+        let reports = self.plan_reports(peer, self.config.path.mtu - size_of::<Header>() - body);
+        let len = size_of::<Header>() + reports.len + body;
+        let flags =
+            SEQUENCED | if urgent { URGENT } else { 0 } | if fragment { FRAGMENT } else { 0 };
+        let header = Header {
+            flags,
+            lane: lane as u8,
+            sequence: sequence.into(),
+            ..self.header(peer, reports, len)
+        };
+
+        let frame = link.stage(peer, len);
+        let mut room = self.emit_head(&header, reports, frame);
+        if buffer == NONE {
+            if let Err(fault) = emit_transfer(&self.works[work].transfer, offset, room, memory) {
+                self.fail_transfer(work, fault);
+            }
+        } else {
+            let offset = offset as usize;
+            if fragment {
+                let (index, count) =
+                    ((offset / step) as u16, (total as usize).div_ceil(step) as u16);
+                let fragment = Fragment {
+                    index: index.into(),
+                    count: count.into(),
+                    offset: (offset as u32).into(),
+                };
+                room = emit(room, fragment.as_bytes());
+            }
+            room.copy_from_slice(&self.buffers[buffer].bytes[offset..offset + count]);
+        }
+        self.seal(frame);
+    }
+}
+
+/// Fills `room` with the part of a transfer at `offset`, or with a record that stands for its failure.
+#[inline]
+fn emit_transfer(
+    transfer: &Transfer,
+    offset: u64,
+    room: &mut [u8],
+    memory: &impl Memory,
+) -> Result<(), Fault> {
+    let record =
+        Record::new(transfer.kind, transfer.to.plus(offset), transfer.tag, room.len() - RECORD);
+    let data = record.emit(room);
+    let outcome = transfer.fault.map_or_else(|| memory.read(transfer.from.plus(offset), data), Err);
+    if let Err(fault) = outcome {
+        data.fill(0);
+        let stand_in = match transfer.kind {
+            PUT => Record { kind: VOID, ..record },
+            _ => Record { len: record.len, ..failure(transfer.tag, fault) },
+        };
+        stand_in.emit(room);
+    }
+    outcome
+}

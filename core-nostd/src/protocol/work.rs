@@ -1,0 +1,170 @@
+//! Things to send, from when they are queued until they are acknowledged.
+
+use super::{Core, Declined};
+use crate::table::{Id, NONE};
+use crate::wire::{Lane, PUT, Record, VOID};
+use crate::{Address, Fault, Rank};
+
+/// A packet's bytes, outbound or inbound.
+pub(super) struct Buffer<'a> {
+    /// Empty while a host has taken them.
+    pub bytes: &'a mut [u8],
+    pub len: usize,
+    /// Outbound: it holds puts, which finish when it is acknowledged.
+    pub has_puts: bool,
+    /// Inbound: who sent it, and how much of it has been handled.
+    pub source: Rank,
+    pub cursor: usize,
+    /// Inbound: its first frame's number, and how many of its frames have yet to come.
+    pub first: u32,
+    pub missing: u16,
+}
+
+impl<'a> Buffer<'a> {
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        Self { bytes, len: 0, has_puts: false, source: 0, cursor: 0, first: 0, missing: 0 }
+    }
+}
+
+/// A packet or a transfer, which goes out as frames numbered in a row.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Work {
+    /// The packet, or `NONE` for a transfer.
+    pub buffer: Id,
+    /// Bytes that have been sent at least once.
+    pub sent: u64,
+    pub transfer: Transfer,
+}
+
+/// Bytes that are read from memory each time they are sent.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Transfer {
+    /// `PUT` or `RESULT`.
+    pub kind: u8,
+    pub tag: u32,
+    pub from: Address,
+    pub to: Address,
+    pub len: u64,
+    pub fault: Option<Fault>,
+}
+
+/// An unacknowledged frame. Its place in its lane's list gives its number.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Flight {
+    pub work: Id,
+    /// Where in the work its bytes start.
+    pub offset: u64,
+    pub sent_at: u32,
+    pub order: u32,
+    pub state: FlightState,
+    /// Its acknowledgement finishes the work.
+    pub last: bool,
+    pub repeated: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum FlightState {
+    #[default]
+    Sent,
+    Lost,
+    /// It has arrived, behind a gap.
+    Delivered,
+}
+
+impl<'a> Core<'a> {
+    /// The packet that is being filled for `peer`, if there is one.
+    #[inline(always)]
+    pub(super) fn open_packet(&mut self, peer: Rank, lane: Lane) -> Option<&mut Buffer<'a>> {
+        let open = self.peers.get(peer as usize)?.outbound[lane as usize].open;
+        self.buffers.get_mut(open)
+    }
+
+    #[inline]
+    pub(super) fn admits_packet(&self, peer: Rank, lane: Lane) -> bool {
+        let held = |state: &super::Peer| state.outbound[lane as usize].held;
+        self.peers
+            .get(peer as usize)
+            .is_some_and(|it| self.outbound[lane as usize].admits(held(it)))
+    }
+
+    /// Queues an empty packet for `peer`, which the caller gives its first record.
+    pub(super) fn new_packet(
+        &mut self,
+        peer: Rank,
+        lane: Lane,
+    ) -> Result<&mut Buffer<'a>, Declined> {
+        let state = self.peers.get_mut(peer as usize).ok_or(Fault::UnknownRank)?;
+        let (outbound, budget) =
+            (&mut state.outbound[lane as usize], &mut self.outbound[lane as usize]);
+        if !budget.admits(outbound.held) {
+            return Err(Declined::Busy);
+        }
+        let id = self.buffers.take().ok_or(Declined::Busy)?;
+        budget.take(&mut outbound.held);
+        outbound.open = id;
+        self.enqueue(peer, lane, id);
+        let buffer = &mut self.buffers[id];
+        (buffer.len, buffer.has_puts) = (0, false);
+        Ok(buffer)
+    }
+
+    pub(super) fn new_transfer(&mut self, peer: Rank, transfer: Transfer) -> Result<(), Declined> {
+        let state = self.peers.get_mut(peer as usize).ok_or(Fault::UnknownRank)?;
+        if !self.transfers.admits(state.transfers) {
+            return Err(Declined::Busy);
+        }
+        self.transfers.take(&mut state.transfers);
+        self.enqueue(peer, Lane::Data, NONE).transfer = transfer;
+        Ok(())
+    }
+
+    #[inline]
+    fn enqueue(&mut self, peer: Rank, lane: Lane, buffer: Id) -> &mut Work {
+        let state = &mut self.peers[peer as usize];
+        let id = self.works.take().expect("there is a work for every buffer and transfer");
+        self.works.push(&mut state.outbound[lane as usize].queue, id);
+        state.pending |= lane.bit();
+        self.ready.insert(peer, &mut state.in_ready);
+        let work = &mut self.works[id];
+        (work.buffer, work.sent) = (buffer, 0);
+        work
+    }
+
+    /// Frees a work whose every frame has been acknowledged, and counts the puts in it.
+    #[inline]
+    pub(super) fn finish_work(&mut self, peer: Rank, lane: Lane, id: Id) {
+        let (state, work) = (&mut self.peers[peer as usize], &self.works[id]);
+        if work.buffer == NONE {
+            self.transfers.give(&mut state.transfers);
+            if work.transfer.kind == PUT {
+                self.tallies.finish(work.transfer.tag, work.transfer.fault.map_or(Ok(()), Err));
+            }
+        } else {
+            let (outbound, buffer) = (&mut state.outbound[lane as usize], work.buffer);
+            outbound.flying -= 1;
+            self.outbound[lane as usize].give(&mut outbound.held);
+            if self.buffers[buffer].has_puts {
+                self.count_puts(buffer);
+            }
+            self.buffers.give(buffer);
+        }
+        self.works.give(id);
+    }
+
+    /// Counts in runs of one tag, since the host may be reading the same cache line.
+    fn count_puts(&mut self, buffer: Id) {
+        let buffer = &self.buffers[buffer];
+        let mut bytes = &buffer.bytes[..buffer.len];
+        let (mut tag, mut run) = (0, 0);
+        while let Some((record, _, rest)) = Record::split(bytes) {
+            bytes = rest;
+            if matches!(record.kind, PUT | VOID) {
+                if record.tag.get() != tag && run > 0 {
+                    self.tallies.add(tag, core::mem::take(&mut run));
+                }
+                (tag, run) = (record.tag.get(), run + 1);
+            }
+        }
+        self.tallies.add(tag, run);
+    }
+}

@@ -1,0 +1,143 @@
+//! A core that works for a host through an endpoint: the heart of an engine or a card.
+
+use crate::message::{Class, Message};
+use crate::shared::command::Command;
+use crate::shared::{BODY_AT, Consumer, EngineEnd, Producer, Published};
+use crate::{Address, Block, Config, ConfigError, Core, Declined, Fault, Link, Memory, Micros};
+
+/// The most records taken from a ring in one poll, so that one host cannot starve another.
+const BURST: usize = 1024;
+
+/// A host's memory as seen from outside it.
+pub trait Window: Memory {
+    /// Makes segment `at.segment` stand for the `len` bytes at `at.offset` of the host's arena.
+    fn attach(&mut self, at: Address, len: u64) -> Result<(), Fault>;
+}
+
+/// Serves one rank. It trusts nothing in the endpoint, and never waits for the host.
+pub struct Service<'a, W> {
+    core: Core<'a>,
+    window: W,
+    outgoing: [Consumer<'a>; 2],
+    commands: Consumer<'a>,
+    incoming: [Producer<'a>; 2],
+    published: Published<'a>,
+    unpublished: bool,
+}
+
+impl<'a, W: Window> Service<'a, W> {
+    /// `window` takes private addresses to be offsets into the endpoint's staging space.
+    pub fn new(
+        config: Config,
+        block: Block<'a>,
+        end: EngineEnd<'a>,
+        window: W,
+    ) -> Result<Self, ConfigError> {
+        let EngineEnd { outgoing, commands, incoming, tallies, published, .. } = end;
+        let core = Core::new(config, block, tallies)?;
+        Ok(Self { core, window, outgoing, commands, incoming, published, unpublished: false })
+    }
+
+    /// The core, for its deadline and counters.
+    pub fn core(&self) -> &Core<'a> {
+        &self.core
+    }
+
+    /// The host's memory.
+    pub fn window(&mut self) -> &mut W {
+        &mut self.window
+    }
+
+    /// Takes in a frame.
+    #[inline]
+    pub fn receive(&mut self, frame: &[u8], now: Micros) {
+        self.core.receive(frame, &mut self.window, now);
+        self.unpublished = true;
+    }
+
+    /// Moves what can move between the host, the core and the link.
+    ///
+    /// Returns whether the host has news. If so the host is to be woken, and another poll is due.
+    #[inline]
+    pub fn poll(&mut self, link: &mut impl Link, now: Micros) -> bool {
+        let mut moved = self.take_commands();
+        for class in [Class::Reply, Class::Request] {
+            moved += self.deliver(class) + self.take_messages(class);
+        }
+        let sent = self.core.counters().frames_sent;
+        self.core.transmit(link, &mut self.window, now);
+        if core::mem::take(&mut self.unpublished)
+            || moved > 0
+            || self.core.counters().frames_sent != sent
+        {
+            self.published.store(self.core.counters());
+        }
+        self.core.take_finished() || moved > 0
+    }
+
+    #[inline]
+    fn deliver(&mut self, class: Class) -> usize {
+        let (ring, mut moved) = (&mut self.incoming[class as usize], 0);
+        for _ in 0..self.core.waiting(class) {
+            let Some(mut packet) = self.core.take(class) else { break };
+            let (source, mut fits) = (packet.source(), true);
+            // Requests stay here while their sender is not taking replies, lest those block others'.
+            if class == Class::Reply || self.core.can_reply(source) {
+                packet.drain(|message| {
+                    fits = ring.push(source, message.encoded_len(BODY_AT), |out| {
+                        message.encode(out, BODY_AT)
+                    });
+                    moved += usize::from(fits);
+                    fits
+                });
+            }
+            self.core.put_back(packet);
+            if !fits {
+                break;
+            }
+        }
+        moved
+    }
+
+    #[inline]
+    fn take_messages(&mut self, class: Class) -> usize {
+        let core = &mut self.core;
+        self.outgoing[class as usize].drain(BURST, |target, bytes| {
+            match Message::decode(bytes, BODY_AT)
+                .map(|(message, _)| core.send(target, class, &message))
+            {
+                Some(Ok(_)) => {}
+                Some(Err(Declined::Busy)) => return false,
+                _ => core.count_malformed(),
+            }
+            true
+        })
+    }
+
+    #[inline]
+    fn take_commands(&mut self) -> usize {
+        let (core, window) = (&mut self.core, &mut self.window);
+        self.commands.drain(BURST, |target, bytes| {
+            let Some((tag, command)) = Command::decode(bytes) else {
+                core.count_malformed();
+                return true;
+            };
+            let outcome = match command {
+                Some(Command::Post(operation)) => match core.post(target, operation, tag, window) {
+                    Ok(_) => return true,
+                    Err(Declined::Busy) => return false,
+                    Err(Declined::Invalid(fault)) => Err(fault),
+                },
+                Some(Command::Attach { at, len }) => {
+                    at.public().and_then(|at| window.attach(at, len))
+                }
+                None => {
+                    core.count_malformed();
+                    Err(Fault::Malformed)
+                }
+            };
+            core.tallies().finish(tag, outcome);
+            true
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! The memory through which a host reaches a core that runs elsewhere.
+//!
+//! In order: a header, the published counters, the request, reply and command rings to the engine,
+//! the request and reply rings to the host, the tallies, and staging space for buffers that the
+//! engine cannot see. Every word has one writer, so none of it needs read-modify-write.
+
+use zerocopy::transmute;
+
+use super::sync::Relaxed;
+use super::{Consumer, LINE, Producer, Region, Tallies, TallyReader, Word, ring_bytes};
+use crate::Counters;
+
+const MAGIC: u32 = u32::from_le_bytes(*b"HYEP");
+const VERSION: u32 = 1;
+const COUNTER_WORDS: usize = size_of::<Counters>() / 4;
+
+/// The sizes of an endpoint's parts.
+#[derive(Clone, Copy, Debug)]
+pub struct EndpointShape {
+    /// Each ring's capacity.
+    pub capacity: usize,
+    /// How many tags the tallies have. It is a multiple of 2.
+    pub tags: usize,
+    /// The bytes of staging space, a multiple of 16.
+    pub staging: usize,
+}
+
+/// The host laid the endpoint out differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the rank's endpoint is not of version {VERSION}, or has other sizes than the engine's")]
+pub struct EndpointError;
+
+/// What the host holds. Rings of messages are indexed by [`Class`](crate::message::Class).
+pub struct HostEnd<'a> {
+    /// Messages to send, labelled with their target.
+    pub outgoing: [Producer<'a>; 2],
+    /// [`Command`](super::command::Command)s, labelled with their target.
+    pub commands: Producer<'a>,
+    /// Messages that have arrived, labelled with their source.
+    pub incoming: [Consumer<'a>; 2],
+    /// What has become of the commands.
+    pub tallies: TallyReader<'a>,
+    /// The core's counters.
+    pub published: Published<'a>,
+    /// What private addresses are offsets into.
+    pub staging: Region<'a>,
+}
+
+/// What the engine holds: the other end of each part of a [`HostEnd`].
+#[allow(missing_docs)]
+pub struct EngineEnd<'a> {
+    pub outgoing: [Consumer<'a>; 2],
+    pub commands: Consumer<'a>,
+    pub incoming: [Producer<'a>; 2],
+    pub tallies: Tallies<'a>,
+    pub published: Published<'a>,
+    pub staging: Region<'a>,
+}
+
+struct Parts<'a> {
+    header: &'a [Word],
+    published: Published<'a>,
+    outgoing: [Region<'a>; 2],
+    commands: Region<'a>,
+    incoming: [Region<'a>; 2],
+    tallies: &'a [Word],
+    staging: Region<'a>,
+}
+
+impl EndpointShape {
+    /// The memory that an endpoint takes.
+    pub const fn bytes(&self) -> usize {
+        2 * LINE + 5 * ring_bytes(self.capacity) + 8 * self.tags + self.staging
+    }
+
+    fn header(&self) -> [u32; 5] {
+        [MAGIC, VERSION, self.capacity as u32, self.tags as u32, self.staging as u32]
+    }
+
+    fn cut<'a>(&self, mut region: Region<'a>) -> Parts<'a> {
+        let ring = ring_bytes(self.capacity);
+        Parts {
+            header: region.cut(LINE).words(),
+            published: Published(&region.cut(LINE).words()[..COUNTER_WORDS]),
+            outgoing: [region.cut(ring), region.cut(ring)],
+            commands: region.cut(ring),
+            incoming: [region.cut(ring), region.cut(ring)],
+            tallies: region.cut(8 * self.tags).words(),
+            staging: region.cut(self.staging),
+        }
+    }
+}
+
+impl<'a> HostEnd<'a> {
+    /// Lays an endpoint out in zeroed memory, before the engine is told of it.
+    ///
+    /// # Safety
+    ///
+    /// The region is used as this endpoint alone, and never has another host end.
+    pub unsafe fn new(region: Region<'a>, shape: EndpointShape) -> Self {
+        let parts = shape.cut(region);
+        for (word, value) in parts.header.iter().zip(shape.header()) {
+            word.store(value, Relaxed);
+        }
+        // SAFETY: the one host end holds one end of each ring, and the engine's holds the other.
+        unsafe {
+            Self {
+                outgoing: parts.outgoing.map(|ring| Producer::new(ring, 0)),
+                commands: Producer::new(parts.commands, 0),
+                incoming: parts.incoming.map(|ring| Consumer::new(ring)),
+                tallies: TallyReader::new(parts.tallies),
+                published: parts.published,
+                staging: parts.staging,
+            }
+        }
+    }
+}
+
+impl<'a> EngineEnd<'a> {
+    /// Opens the endpoint that a host has laid out.
+    ///
+    /// # Safety
+    ///
+    /// The region is used as this endpoint alone, and never has another engine end.
+    pub unsafe fn open(region: Region<'a>, shape: EndpointShape) -> Result<Self, EndpointError> {
+        if region.size() < shape.bytes() {
+            return Err(EndpointError);
+        }
+        let parts = shape.cut(region);
+        if !parts.header.iter().zip(shape.header()).all(|(word, value)| word.load(Relaxed) == value)
+        {
+            return Err(EndpointError);
+        }
+        // SAFETY: the one engine end holds one end of each ring, and the host's holds the other.
+        Ok(unsafe {
+            Self {
+                outgoing: parts.outgoing.map(|ring| Consumer::new(ring)),
+                commands: Consumer::new(parts.commands),
+                incoming: parts.incoming.map(|ring| Producer::new(ring, 0)),
+                tallies: Tallies::new(parts.tallies),
+                published: parts.published,
+                staging: parts.staging,
+            }
+        })
+    }
+}
+
+/// A copy of a core's counters that its host can read. One that is passing 2³² may be read torn.
+#[derive(Clone, Copy)]
+pub struct Published<'a>(&'a [Word]);
+
+impl Published<'_> {
+    pub(crate) fn store(&self, counters: Counters) {
+        let values: [u32; COUNTER_WORDS] = transmute!(counters);
+        self.0.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
+    }
+
+    /// The counters as last published.
+    pub fn load(&self) -> Counters {
+        let values: [u32; COUNTER_WORDS] =
+            core::array::from_fn(|index| self.0[index].load(Relaxed));
+        transmute!(values)
+    }
+}

@@ -1,0 +1,32 @@
+//! What two processes share: fixed widths, no pointers, and all zeroes to begin with.
+//!
+//! Everything here is built on [`Region`] and [`Word`], which `--cfg loom` swaps for modelled
+//! ones, so the models check the code that ships.
+
+mod bell;
+pub mod command;
+#[allow(unsafe_code)]
+mod endpoint;
+mod gate;
+#[allow(unsafe_code)]
+mod mailbox;
+#[allow(unsafe_code)]
+mod region;
+#[allow(unsafe_code)]
+mod ring;
+mod sync;
+mod tally;
+
+pub use bell::{Sleeper, Waker};
+pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
+pub use gate::Gate;
+pub use mailbox::{Mailbox, MailboxShape, Outbox};
+#[cfg(loom)]
+pub use region::ModelMemory;
+pub use region::Region;
+pub use ring::{BODY_AT, Consumer, Producer, ring_bytes};
+pub use sync::Word;
+pub use tally::{Tallies, TallyReader};
+
+/// Words with different writers are this far apart, as processors fetch cache lines in pairs.
+const LINE: usize = 128;

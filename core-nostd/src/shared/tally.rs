@@ -1,0 +1,78 @@
+//! Completion as counters: for each tag, how many operations have finished and the last fault.
+//!
+//! Unlike a queue of completions, these cannot fill up while a host is stopped, and a thousand
+//! small puts under one tag cost one store.
+
+use super::Word;
+use super::sync::{Acquire, Relaxed, Release};
+use crate::Fault;
+
+/// The core's side: two words for each tag. It ignores tags that it has no words for.
+pub struct Tallies<'a> {
+    words: &'a [[Word; 2]],
+    touched: bool,
+}
+
+impl<'a> Tallies<'a> {
+    /// Counts in `words`, which nobody else writes.
+    pub fn new(words: &'a [Word]) -> Self {
+        Self { words: words.as_chunks().0, touched: false }
+    }
+
+    /// Counts one operation, after all that it wrote to memory.
+    #[inline]
+    pub fn finish(&mut self, tag: u32, outcome: Result<(), Fault>) {
+        if let Err(fault) = outcome {
+            self.fail(tag, fault);
+        }
+        self.add(tag, 1);
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, tag: u32, count: u32) {
+        if let Some([finished, _]) = self.words.get(tag as usize) {
+            finished.store(finished.load(Relaxed).wrapping_add(count), Release);
+            self.touched = true;
+        }
+    }
+
+    /// The fault's code goes in the low byte, and the rest counts faults, so each changes the word.
+    #[cold]
+    pub(crate) fn fail(&mut self, tag: u32, fault: Fault) {
+        if let Some([_, faults]) = self.words.get(tag as usize) {
+            faults.store((faults.load(Relaxed) | 0xff).wrapping_add(1) | fault as u32, Relaxed);
+        }
+    }
+
+    pub(crate) fn take_touched(&mut self) -> bool {
+        core::mem::take(&mut self.touched)
+    }
+}
+
+/// The host's side of the same words.
+#[derive(Clone, Copy)]
+pub struct TallyReader<'a> {
+    words: &'a [[Word; 2]],
+}
+
+impl<'a> TallyReader<'a> {
+    /// Reads what a [`Tallies`] over the same words counts.
+    pub fn new(words: &'a [Word]) -> Self {
+        Self { words: words.as_chunks().0 }
+    }
+
+    /// How many operations have ever finished under `tag`, wrapping.
+    #[inline]
+    pub fn finished(&self, tag: u32) -> u32 {
+        self.words[tag as usize][0].load(Acquire)
+    }
+
+    /// The last fault of the operations that `finished` has shown, if it is newer than `seen`.
+    ///
+    /// `seen` is the caller's memory of this tag, and starts at zero.
+    #[inline]
+    pub fn new_fault(&self, tag: u32, seen: &mut u32) -> Option<Fault> {
+        let faults = self.words[tag as usize][1].load(Relaxed);
+        (core::mem::replace(seen, faults) != faults).then(|| Fault::from_code(faults as u8))
+    }
+}

@@ -1,0 +1,65 @@
+//! The records that fill packets of the query and data lanes.
+
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use crate::Address;
+
+/// Data: store the bytes at the address. `tag` is the sender's own.
+pub(crate) const PUT: u8 = 1;
+/// Data: a put that was refused, which is skipped.
+pub(crate) const VOID: u8 = 2;
+/// Data: the bytes at `offset` of the result of query `tag`.
+pub(crate) const RESULT: u8 = 3;
+/// Data: query `tag` failed with the fault in `segment`.
+pub(crate) const FAILED: u8 = 4;
+/// Data: a step of the barrier, in the round given by `segment`.
+pub(crate) const BARRIER: u8 = 5;
+/// Query: the bytes hold the length to read.
+pub(crate) const GET: u8 = 6;
+/// Query: the bytes hold the addend.
+pub(crate) const FETCH_ADD: u8 = 7;
+/// Query: the bytes hold the expected value, then the new one.
+pub(crate) const COMPARE_SWAP: u8 = 8;
+
+/// A record's head. `len` bytes follow it.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub(crate) struct Record {
+    pub kind: u8,
+    pub segment: u8,
+    pub len: U16,
+    pub tag: U32,
+    pub offset: U64,
+}
+
+pub(crate) const RECORD: usize = size_of::<Record>();
+
+impl Record {
+    #[inline(always)]
+    pub fn new(kind: u8, at: Address, tag: u32, len: usize) -> Self {
+        let Address { segment, offset } = at;
+        Self { kind, segment, len: (len as u16).into(), tag: tag.into(), offset: offset.into() }
+    }
+
+    #[inline(always)]
+    pub fn address(&self) -> Address {
+        Address { segment: self.segment, offset: self.offset.get() }
+    }
+
+    /// Writes the head at the start of `out`, and returns the room behind it.
+    #[inline(always)]
+    pub fn emit<'b>(&self, out: &'b mut [u8]) -> &'b mut [u8] {
+        let (head, rest) = out.split_at_mut(RECORD);
+        head.copy_from_slice(self.as_bytes());
+        rest
+    }
+
+    /// The first record of `bytes`, its own bytes, and what is left.
+    #[inline(always)]
+    pub fn split(bytes: &[u8]) -> Option<(&Self, &[u8], &[u8])> {
+        let (record, rest) = Self::ref_from_prefix(bytes).ok()?;
+        let (data, rest) = rest.split_at_checked(record.len.get().into())?;
+        Some((record, data, rest))
+    }
+}
