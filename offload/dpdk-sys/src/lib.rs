@@ -1,1 +1,70 @@
 //! A burst-level binding to the system's DPDK, loaded at run time.
+//!
+//! It needs no root, huge pages or devices: ports are memif links between processes. Set up in
+//! this order, and then move frames with [`Ports`]:
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use hydrant_dpdk_sys::{Memif, Role, Setup};
+//!
+//! let mut setup = Setup::start(2048)?;
+//! let port = setup.add_memif(&Memif { socket: "example", secret: 7, role: Role::Server, slots: 256 })?;
+//! // The peer may now add its end, as a client.
+//! let mut ports = setup.finish(Duration::from_secs(10))?;
+//! while ports.reflect(port) == 0 {}
+//! # Ok::<(), hydrant_dpdk_sys::Error>(())
+//! ```
+//!
+//! # How DPDK is linked
+//!
+//! The build script links a C shim, and the parts of DPDK that it needs, into a shared object. This
+//! crate embeds that object and loads it on first use, so other programs need none of it. Where
+//! DPDK is missing the crate still builds, and [`available`] says why it cannot work.
+//!
+//! | `BUILD_WITH_DPDK`, at build time | Links |
+//! |---|---|
+//! | unset | DPDK's static archives, or else its shared libraries |
+//! | `shared` | the shared libraries, which load every installed driver and so start slowly |
+//! | `no` | nothing |
+
+#[allow(unsafe_code)]
+mod ffi;
+#[allow(unsafe_code)]
+mod ports;
+#[allow(unsafe_code)]
+mod setup;
+
+pub use ports::{BURST, Ports};
+pub use setup::{MAX_FRAME, Memif, Role, Setup};
+
+const INSTALL: &str = "install DPDK 21.11 or later (on Debian and Ubuntu: \
+                       apt-get install libdpdk-dev pkg-config)";
+
+/// Why DPDK could not be used.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The build had no DPDK.
+    #[error("this program was built without DPDK, because {reason}; {INSTALL} and build it again")]
+    NotBuilt { reason: &'static str },
+    /// The shim, or a library under it, did not load.
+    #[error("cannot load DPDK: {reason}; if a library is missing, {INSTALL}")]
+    NotLoaded { reason: String },
+    /// [`Setup::start`] was called before.
+    #[error("DPDK was already started in this process, and it starts only once")]
+    AlreadyStarted,
+    /// An argument is out of range.
+    #[error("bad DPDK setting: {0}")]
+    Invalid(&'static str),
+    /// DPDK refused a step.
+    #[error("DPDK cannot {action}: {reason}")]
+    Refused { action: String, reason: String },
+    /// A port has no peer.
+    #[error("memif socket {socket} did not connect: its peer is late, gone or has another secret")]
+    Down { port: usize, socket: String },
+}
+
+/// Loads DPDK without starting it, or says why that is not possible and what to install.
+pub fn available() -> Result<(), Error> {
+    ffi::shim().map(drop)
+}

@@ -3,12 +3,14 @@
 //! A *station* is a process that owns a link: an inline rank, or an engine that serves several
 //! ranks. Frames are addressed by rank, and those for a station's own ranks come back to it.
 
+mod dpdk;
 mod udp;
 
 use std::io;
 
 use hydrant_core::link::MIN_MTU;
 
+pub use dpdk::{DpdkConfig, DpdkLink, MAX_DPDK_STATIONS};
 pub use udp::UdpLink;
 
 /// What IPv4 and UDP put in front of a frame. Users count it in an MTU; the core does not.
@@ -29,6 +31,21 @@ pub enum LinkError {
         action: &'static str,
         cause: io::Error,
     },
+    /// The job is too large for a mesh of memif ports, or empty.
+    #[error("the dpdk link joins 1 to {MAX_DPDK_STATIONS} inline ranks or engines, not {0}")]
+    Stations(usize),
+    /// A station's number is out of range.
+    #[error("there is no station {station} among {stations}")]
+    UnknownStation { station: usize, stations: usize },
+    /// A peer did not finish its side of the set-up in time.
+    #[error("station {0} did not join the dpdk link: it is late, gone or has another secret")]
+    Absent(usize),
+    /// An earlier attempt to connect failed.
+    #[error("the dpdk link failed to connect, and cannot try again in this process")]
+    Spent,
+    /// DPDK is missing, or refused a step.
+    #[error(transparent)]
+    Dpdk(#[from] hydrant_dpdk_sys::Error),
 }
 
 /// The room for a frame in an IP packet of `mtu` bytes, on a device that carries up to `max`.

@@ -1,0 +1,40 @@
+/*
+ * The calls that src/ffi.rs binds. No DPDK structure crosses this boundary, so the Rust side does
+ * not depend on DPDK's version. One thread calls at a time, though not always the same one.
+ * Calls that return int give a negative errno on failure.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+struct rte_mbuf;
+struct rte_mempool;
+
+struct hy_bytes {
+    uint8_t *data;
+    size_t len;
+};
+
+/* Starts the EAL with `megabytes` of ordinary memory. Works once in a process. */
+EXPORT int hy_start(unsigned megabytes);
+/* Moves what DPDK has logged since the last call to `into`, and returns its length. */
+EXPORT size_t hy_take_log(char *into, size_t room);
+/* Stops DPDK's interrupt thread for good. */
+EXPORT int hy_park_interrupts(void);
+
+EXPORT int hy_pool_create(unsigned buffers, uint16_t room, struct rte_mempool **pool);
+/* Takes a buffer for a frame of `len` bytes and returns its data, or NULL if none is left. */
+EXPORT uint8_t *hy_alloc(struct rte_mempool *pool, uint16_t len, struct rte_mbuf **buffer);
+EXPORT void hy_free(struct rte_mbuf **buffers, uint16_t count);
+
+/* Creates and starts a virtual device with one queue each way, and returns its port. */
+EXPORT int hy_port_open(const char *name, const char *arguments, struct rte_mempool *pool);
+EXPORT int hy_port_is_up(uint16_t port);
+/* Receives up to `most` buffers, and says where the bytes of each one are. */
+EXPORT uint16_t hy_rx(uint16_t port, struct rte_mbuf **buffers, struct hy_bytes *frames,
+                      uint16_t most);
+/* Takes all the buffers, and returns how many were sent. The rest are dropped. */
+EXPORT uint16_t hy_tx(uint16_t port, struct rte_mbuf **buffers, uint16_t count);

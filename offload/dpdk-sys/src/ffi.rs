@@ -1,0 +1,105 @@
+//! Loads the embedded shim, and binds the calls of `shim/shim.h`.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::sync::OnceLock;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::Error;
+
+static IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+/// Why the image is empty, if it is.
+static ABSENCE: &str = include_str!(concat!(env!("OUT_DIR"), "/absence.txt"));
+
+/// A `struct rte_mbuf *`.
+pub(crate) type Buffer = *mut c_void;
+/// A `struct rte_mempool *`.
+pub(crate) type Pool = *mut c_void;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Bytes {
+    pub data: *const u8,
+    pub len: usize,
+}
+
+macro_rules! calls {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        #[derive(Clone, Copy)]
+        pub(crate) struct Shim {
+            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+        }
+
+        fn bind(library: *mut c_void) -> Result<Shim, String> {
+            Ok(Shim {$($name: {
+                type Call = unsafe extern "C" fn($($argument),*) $(-> $result)?;
+                let name = concat!("hy_", stringify!($name), "\0");
+                // SAFETY: `library` came from `dlopen`, and the name ends in a NUL.
+                let symbol = unsafe { libc::dlsym(library, name.as_ptr().cast()) };
+                if symbol.is_null() {
+                    return Err(loader_error());
+                }
+                // SAFETY: the header declares it with this signature, and it is never unloaded.
+                unsafe { std::mem::transmute::<*mut c_void, Call>(symbol) }
+            },)*})
+        }
+    };
+}
+
+calls! {
+    start(c_uint) -> c_int;
+    take_log(*mut u8, usize) -> usize;
+    park_interrupts() -> c_int;
+    pool_create(c_uint, u16, *mut Pool) -> c_int;
+    alloc(Pool, u16, *mut Buffer) -> *mut u8;
+    free(*mut Buffer, u16);
+    port_open(*const c_char, *const c_char, Pool) -> c_int;
+    port_is_up(u16) -> c_int;
+    rx(u16, *mut Buffer, *mut Bytes, u16) -> u16;
+    tx(u16, *mut Buffer, u16) -> u16;
+}
+
+pub(crate) fn shim() -> Result<Shim, Error> {
+    static SHIM: OnceLock<Result<Shim, String>> = OnceLock::new();
+    if IMAGE.is_empty() {
+        return Err(Error::NotBuilt { reason: ABSENCE });
+    }
+    let loaded = SHIM.get_or_init(load).clone();
+    loaded.map_err(|reason| Error::NotLoaded { reason })
+}
+
+fn load() -> Result<Shim, String> {
+    let file = image_file().map_err(|error| format!("no memory file for the shim: {error}"))?;
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let path = CString::new(path).map_err(|error| error.to_string())?;
+    // SAFETY: the path is a C string, and the object's constructors only fill DPDK's own tables.
+    let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
+    if library.is_null() {
+        return Err(loader_error());
+    }
+    // The loader knows objects by path, so no other one may ever get this descriptor's number.
+    let _ = file.into_raw_fd();
+    bind(library)
+}
+
+fn image_file() -> io::Result<File> {
+    let create = |flags| memfd_create(c"hydrant-dpdk", MemfdFlags::CLOEXEC | flags);
+    // Kernels since 6.3 may require the flag, and older ones refuse it.
+    let mut file = File::from(create(MemfdFlags::EXEC).or_else(|_| create(MemfdFlags::empty()))?);
+    file.write_all(IMAGE)?;
+    Ok(file)
+}
+
+fn loader_error() -> String {
+    // SAFETY: `dlerror` has no preconditions.
+    let text = unsafe { libc::dlerror() };
+    if text.is_null() {
+        return "the loader gave no reason".into();
+    }
+    // SAFETY: it is a C string, valid until this thread next calls the loader.
+    let text = unsafe { CStr::from_ptr(text) };
+    text.to_string_lossy().into_owned()
+}

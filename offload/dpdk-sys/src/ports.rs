@@ -1,0 +1,151 @@
+//! The data path: bursts of frames in DPDK's buffers.
+
+use std::{ptr, slice};
+
+use crate::ffi::{Buffer, Bytes, Pool, Shim};
+
+/// The most frames in one burst.
+pub const BURST: usize = 32;
+
+struct Port {
+    id: u16,
+    staged: usize,
+    buffers: [Buffer; BURST],
+}
+
+/// Connected ports, from [`Setup::finish`](crate::Setup::finish).
+///
+/// No call blocks or allocates. Each panics if given a port that was never added.
+pub struct Ports {
+    shim: Shim,
+    pool: Pool,
+    max_frame: usize,
+    ports: Box<[Port]>,
+    /// Frames staged on all ports. The pool is sized for at most a burst of them.
+    staged: usize,
+    received: [Buffer; BURST],
+    frames: [Bytes; BURST],
+}
+
+// SAFETY: this is the only way into DPDK, and the pool has no per-thread cache.
+unsafe impl Send for Ports {}
+
+impl Ports {
+    /// # Safety
+    ///
+    /// The ports must be started, and the pool's buffers must hold `max_frame` bytes. Nothing else
+    /// may use DPDK from now on, its own threads included.
+    pub(crate) unsafe fn new(
+        shim: Shim,
+        pool: Pool,
+        max_frame: usize,
+        ids: impl Iterator<Item = u16>,
+    ) -> Self {
+        let port = |id| Port {
+            id,
+            staged: 0,
+            buffers: [ptr::null_mut(); BURST],
+        };
+        let nothing = Bytes {
+            data: ptr::null(),
+            len: 0,
+        };
+        Self {
+            shim,
+            pool,
+            max_frame,
+            ports: ids.map(port).collect(),
+            staged: 0,
+            received: [ptr::null_mut(); BURST],
+            frames: [nothing; BURST],
+        }
+    }
+
+    /// A buffer for a frame of `len` bytes, which leaves by the port's next [`send`](Self::send).
+    ///
+    /// When a whole burst is already staged, that is sent first.
+    ///
+    /// # Panics
+    ///
+    /// If `len` is zero, or more than DPDK was started for.
+    #[inline]
+    pub fn stage(&mut self, port: usize, len: usize) -> &mut [u8] {
+        assert!(len != 0 && len <= self.max_frame, "bad frame length");
+        if self.staged == BURST {
+            for port in 0..self.ports.len() {
+                self.send(port);
+            }
+        }
+        let port = &mut self.ports[port];
+        // SAFETY: the pool is live, and its buffers hold `len` bytes.
+        let data =
+            unsafe { (self.shim.alloc)(self.pool, len as _, &mut port.buffers[port.staged]) };
+        assert!(!data.is_null(), "DPDK's buffers have leaked");
+        port.staged += 1;
+        self.staged += 1;
+        // SAFETY: the bytes lie in a mapped, so initialised, buffer that only `self` can reach.
+        unsafe { slice::from_raw_parts_mut(data, len) }
+    }
+
+    /// Sends the port's staged frames, and returns how many its ring took. The rest are dropped.
+    #[inline]
+    pub fn send(&mut self, port: usize) -> usize {
+        let port = &mut self.ports[port];
+        let count = std::mem::take(&mut port.staged);
+        if count == 0 {
+            return 0;
+        }
+        self.staged -= count;
+        // SAFETY: the first `count` buffers are ours, and are not used again.
+        unsafe { (self.shim.tx)(port.id, port.buffers.as_mut_ptr(), count as _) }.into()
+    }
+
+    /// Shows up to `most` frames, and no more than [`BURST`]. Returns how many there were.
+    #[inline]
+    pub fn receive(&mut self, port: usize, most: usize, mut each: impl FnMut(&[u8])) -> usize {
+        let count = self.pull(port, most);
+        if count == 0 {
+            return 0;
+        }
+        let burst = Received { ports: self, count };
+        for frame in &burst.ports.frames[..count] {
+            // SAFETY: the shim gave the bounds of a buffer that is ours until `burst` is dropped.
+            each(unsafe { slice::from_raw_parts(frame.data, frame.len) });
+        }
+        count
+    }
+
+    /// Receives a burst and sends the same buffers back. Returns how many frames came.
+    ///
+    /// It is the least that a DPDK program can do to answer, and so a floor for benchmarks.
+    #[inline]
+    pub fn reflect(&mut self, port: usize) -> usize {
+        let count = self.pull(port, BURST);
+        if count != 0 {
+            // SAFETY: the first `count` buffers were just received, and are not used again.
+            unsafe { (self.shim.tx)(self.ports[port].id, self.received.as_mut_ptr(), count as _) };
+        }
+        count
+    }
+
+    #[inline]
+    fn pull(&mut self, port: usize, most: usize) -> usize {
+        let (buffers, frames) = (self.received.as_mut_ptr(), self.frames.as_mut_ptr());
+        // SAFETY: the port is started, and both arrays hold a burst.
+        unsafe { (self.shim.rx)(self.ports[port].id, buffers, frames, most.min(BURST) as _) }.into()
+    }
+}
+
+/// Frees a received burst, even if the caller's closure panics.
+struct Received<'a> {
+    ports: &'a mut Ports,
+    count: usize,
+}
+
+impl Drop for Received<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the first `count` buffers were received, and no frame in them is still borrowed.
+        unsafe { (self.ports.shim.free)(self.ports.received.as_mut_ptr(), self.count as _) }
+    }
+}

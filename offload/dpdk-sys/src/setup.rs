@@ -1,0 +1,171 @@
+//! Starts DPDK and connects its ports.
+
+use std::ffi::{CString, c_int};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{io, ptr, thread};
+
+use crate::ffi::{self, Pool, Shim};
+use crate::{BURST, Error, Ports};
+
+/// The longest frame: DPDK keeps buffer sizes, with their headroom, in 16 bits.
+pub const MAX_FRAME: usize = 65_280;
+/// A burst staged, a burst received, and a burst that newer drivers take in advance.
+const BUFFERS: usize = 3 * BURST;
+/// For DPDK's tables. Pages that it never touches cost nothing.
+const BASE_MEGABYTES: usize = 16;
+const MAX_SLOTS: usize = 1 << 14;
+const MAX_SOCKET_NAME: usize = 100;
+/// memif reports no link events, so waiting is polling.
+const NAP: Duration = Duration::from_micros(200);
+
+/// Which end of a memif link a port is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Listens. It must be added before its client is.
+    Server,
+    /// Connects, and supplies the rings. It hears nothing until it has tried to receive once.
+    Client,
+}
+
+/// One end of a link between two processes. The ends differ only in `role`.
+#[derive(Clone, Copy)]
+pub struct Memif<'a> {
+    /// An abstract socket's name, used by this link alone: letters, digits and `-`.
+    pub socket: &'a str,
+    /// Any local user can see the socket, but a server admits only a client that knows this.
+    pub secret: u64,
+    /// This end's part.
+    pub role: Role,
+    /// How many frames each direction holds: a power of two from 2 to 16,384.
+    pub slots: usize,
+}
+
+/// DPDK once started, while ports are being added.
+pub struct Setup {
+    shim: Shim,
+    pool: Pool,
+    max_frame: usize,
+    /// DPDK's number for each port, and its socket.
+    ports: Vec<(u16, String)>,
+    /// Names devices. One that failed half-way keeps its name.
+    attempts: usize,
+}
+
+// SAFETY: a process has one `Setup`, and the shim keeps nothing in the calling thread.
+unsafe impl Send for Setup {}
+
+impl Setup {
+    /// Starts DPDK for frames of up to `max_frame` bytes, which every peer must share.
+    ///
+    /// It works once in a process, and DPDK then stays until the process ends.
+    pub fn start(max_frame: usize) -> Result<Self, Error> {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        if !(1..=MAX_FRAME).contains(&max_frame) {
+            return Err(Error::Invalid("a frame holds 1 to 65,280 bytes"));
+        }
+        let shim = ffi::shim()?;
+        if STARTED.swap(true, Ordering::Relaxed) {
+            return Err(Error::AlreadyStarted);
+        }
+        let mut setup = Self {
+            shim,
+            pool: ptr::null_mut(),
+            max_frame,
+            ports: Vec::new(),
+            attempts: 0,
+        };
+        let megabytes = BASE_MEGABYTES + (BUFFERS * max_frame).div_ceil(1 << 20);
+        // SAFETY: this is the process's only call.
+        let status = unsafe { (shim.start)(megabytes as _) };
+        setup.check(status, "start")?;
+        // SAFETY: the EAL is running, and the last argument is writable.
+        let status = unsafe { (shim.pool_create)(BUFFERS as _, max_frame as _, &mut setup.pool) };
+        setup.check(status, "create its buffers")?;
+        Ok(setup)
+    }
+
+    /// Adds a port, which connects in the background. Ports are numbered from zero, as added.
+    pub fn add_memif(&mut self, memif: &Memif<'_>) -> Result<usize, Error> {
+        let Memif { socket, secret, .. } = *memif;
+        let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+        if !(1..=MAX_SOCKET_NAME).contains(&socket.len()) || !socket.bytes().all(plain) {
+            return Err(Error::Invalid(
+                "a socket's name is 1 to 100 of A-Z, a-z, 0-9 and -",
+            ));
+        }
+        if !(2..=MAX_SLOTS).contains(&memif.slots) || !memif.slots.is_power_of_two() {
+            return Err(Error::Invalid(
+                "a ring's size is a power of two from 2 to 16,384",
+            ));
+        }
+        let (role, verb) = match memif.role {
+            Role::Server => ("server", "listen on"),
+            Role::Client => ("client", "connect to"),
+        };
+        // An odd number of cache lines spreads the slots over the cache's sets. A slot larger than
+        // a buffer also keeps newer drivers from taking a burst of buffers for every lone frame.
+        let slot_size = (self.max_frame + 1).next_multiple_of(64) | 64;
+        let arguments = format!(
+            "role={role},socket={socket},socket-abstract=yes,secret={secret:016x},\
+             bsize={slot_size},rsize={}",
+            memif.slots.ilog2()
+        );
+        let [name, arguments] = [format!("net_memif{}", self.attempts), arguments]
+            .map(|text| CString::new(text).expect("checked to hold no NUL"));
+        self.attempts += 1;
+        // SAFETY: both are C strings, and the pool is live.
+        let status = unsafe { (self.shim.port_open)(name.as_ptr(), arguments.as_ptr(), self.pool) };
+        let id = self.check(status, &format!("{verb} memif socket {socket}"))?;
+        self.ports.push((id as u16, socket.into()));
+        Ok(self.ports.len() - 1)
+    }
+
+    /// Waits until every port is connected, and then fixes the connections as they are.
+    ///
+    /// From then on a peer that ends looks like one that has stopped reading, and what it sent can
+    /// still be received. A peer that ends earlier makes this fail.
+    pub fn finish(self, timeout: Duration) -> Result<Ports, Error> {
+        let began = Instant::now();
+        while let Err(down) = self.all_up() {
+            if began.elapsed() >= timeout {
+                return Err(down);
+            }
+            thread::sleep(NAP);
+        }
+        // SAFETY: the EAL is running, and this consumes the only `Setup`.
+        let status = unsafe { (self.shim.park_interrupts)() };
+        self.check(status, "stop its interrupt thread")?;
+        self.all_up()?;
+        let ids = self.ports.iter().map(|&(id, _)| id);
+        // SAFETY: the ports are started, on this pool, and only this thread can now reach DPDK.
+        Ok(unsafe { Ports::new(self.shim, self.pool, self.max_frame, ids) })
+    }
+
+    fn all_up(&self) -> Result<(), Error> {
+        for (port, (id, socket)) in self.ports.iter().enumerate() {
+            // SAFETY: the port is open.
+            if unsafe { (self.shim.port_is_up)(*id) } == 0 {
+                let socket = socket.clone();
+                return Err(Error::Down { port, socket });
+            }
+        }
+        Ok(())
+    }
+
+    /// Explains a failure by DPDK's log if it can, since many calls only return -1.
+    fn check(&self, status: c_int, action: &str) -> Result<c_int, Error> {
+        let mut log = [0; 512];
+        // SAFETY: `log` is writable for the length given.
+        let len = unsafe { (self.shim.take_log)(log.as_mut_ptr(), log.len()) };
+        if status >= 0 {
+            return Ok(status);
+        }
+        let reason = match String::from_utf8_lossy(&log[..len]).trim() {
+            "" => io::Error::from_raw_os_error(-status).to_string(),
+            log => log.replace('\n', " "),
+        };
+        let action = action.into();
+        Err(Error::Refused { action, reason })
+    }
+}
