@@ -32,6 +32,8 @@ mod ffi;
 #[allow(unsafe_code)]
 mod ports;
 #[allow(unsafe_code)]
+mod rings;
+#[allow(unsafe_code)]
 mod setup;
 
 pub use ports::{BURST, Ports};

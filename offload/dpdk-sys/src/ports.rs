@@ -3,12 +3,14 @@
 use std::{ptr, slice};
 
 use crate::ffi::{Buffer, Bytes, Pool, Shim};
+use crate::rings::Rings;
 
 /// The most frames in one burst.
 pub const BURST: usize = 32;
 
 struct Port {
     id: u16,
+    rings: Option<Rings>,
     staged: usize,
     buffers: [Buffer; BURST],
 }
@@ -25,6 +27,8 @@ pub struct Ports {
     staged: usize,
     received: [Buffer; BURST],
     frames: [Bytes; BURST],
+    /// Received buffers not yet freed. Freeing them at once would delay the answer.
+    held: usize,
 }
 
 // SAFETY: this is the only way into DPDK, and the pool has no per-thread cache.
@@ -43,6 +47,7 @@ impl Ports {
     ) -> Self {
         let port = |id| Port {
             id,
+            rings: None,
             staged: 0,
             buffers: [ptr::null_mut(); BURST],
         };
@@ -58,7 +63,12 @@ impl Ports {
             staged: 0,
             received: [ptr::null_mut(); BURST],
             frames: [nothing; BURST],
+            held: 0,
         }
+    }
+
+    pub(crate) fn watch(&mut self, port: usize, rings: Option<Rings>) {
+        self.ports[port].rings = rings;
     }
 
     /// A buffer for a frame of `len` bytes, which leaves by the port's next [`send`](Self::send).
@@ -97,19 +107,24 @@ impl Ports {
         }
         self.staged -= count;
         // SAFETY: the first `count` buffers are ours, and are not used again.
-        unsafe { (self.shim.tx)(port.id, port.buffers.as_mut_ptr(), count as _) }.into()
+        let sent = unsafe { (self.shim.tx)(port.id, port.buffers.as_mut_ptr(), count as _) };
+        if let Some(rings) = &port.rings {
+            rings.prepare_send();
+        }
+        sent.into()
     }
 
     /// Shows up to `most` frames, and no more than [`BURST`]. Returns how many there were.
     #[inline]
     pub fn receive(&mut self, port: usize, most: usize, mut each: impl FnMut(&[u8])) -> usize {
-        let count = self.pull(port, most);
-        if count == 0 {
+        self.release();
+        if self.ports[port].rings.as_ref().is_some_and(|r| !r.poll()) {
             return 0;
         }
-        let burst = Received { ports: self, count };
-        for frame in &burst.ports.frames[..count] {
-            // SAFETY: the shim gave the bounds of a buffer that is ours until `burst` is dropped.
+        let count = self.pull(port, most);
+        self.held = count;
+        for frame in &self.frames[..count] {
+            // SAFETY: the shim gave the bounds of a buffer that is ours until it is released.
             each(unsafe { slice::from_raw_parts(frame.data, frame.len) });
         }
         count
@@ -117,15 +132,25 @@ impl Ports {
 
     /// Receives a burst and sends the same buffers back. Returns how many frames came.
     ///
-    /// It is the least that a DPDK program can do to answer, and so a floor for benchmarks.
+    /// This is a bare DPDK program, with none of our prefetching, and so a floor for benchmarks.
     #[inline]
     pub fn reflect(&mut self, port: usize) -> usize {
+        self.release();
         let count = self.pull(port, BURST);
         if count != 0 {
             // SAFETY: the first `count` buffers were just received, and are not used again.
             unsafe { (self.shim.tx)(self.ports[port].id, self.received.as_mut_ptr(), count as _) };
         }
         count
+    }
+
+    #[inline]
+    fn release(&mut self) {
+        if self.held != 0 {
+            let count = std::mem::take(&mut self.held);
+            // SAFETY: these buffers were received, and no frame in them is still borrowed.
+            unsafe { (self.shim.free)(self.received.as_mut_ptr(), count as _) };
+        }
     }
 
     #[inline]
@@ -136,16 +161,47 @@ impl Ports {
     }
 }
 
-/// Frees a received burst, even if the caller's closure panics.
-struct Received<'a> {
-    ports: &'a mut Ports,
-    count: usize,
-}
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
 
-impl Drop for Received<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: the first `count` buffers were received, and no frame in them is still borrowed.
-        unsafe { (self.ports.shim.free)(self.ports.received.as_mut_ptr(), self.count as _) }
+    use crate::{Memif, Role, Setup};
+
+    /// DPDK starts once in a process, so this is the crate's only test that starts it.
+    #[test]
+    fn each_port_watches_its_own_rings_as_their_indices_wrap() {
+        let mut setup = Setup::start(128).unwrap_or_else(|why| panic!("{why}"));
+        let job = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
+        // One name is the start of the other.
+        for socket in [format!("test-{job}-1"), format!("test-{job}-10")] {
+            for role in [Role::Server, Role::Client] {
+                let memif = Memif {
+                    socket: &socket,
+                    secret: job,
+                    role,
+                    slots: 4,
+                };
+                setup.add_memif(&memif).unwrap();
+            }
+        }
+        let mut ports = setup.finish(Duration::from_secs(60)).unwrap();
+        if cfg!(target_arch = "x86_64") {
+            assert!(ports.ports.iter().all(|port| port.rings.is_some()));
+        }
+        for round in 0..100_000_u32 {
+            let from = round as usize % 4;
+            let frames = 1 + round / 4 % 6;
+            for index in 0..frames {
+                ports
+                    .stage(from, 4)
+                    .copy_from_slice(&(round + index).to_ne_bytes());
+            }
+            assert_eq!(ports.send(from), frames.min(4) as usize);
+            for index in 0..frames.min(4) {
+                let check = |frame: &[u8]| assert_eq!(frame, (round + index).to_ne_bytes());
+                assert_eq!(ports.receive(from ^ 1, 1, check), 1);
+            }
+            assert!((0..4).all(|port| ports.receive(port, 1, |_| {}) == 0));
+        }
     }
 }

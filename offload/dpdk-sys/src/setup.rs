@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use std::{io, ptr, thread};
 
 use crate::ffi::{self, Pool, Shim};
+use crate::rings::{Region, Rings};
 use crate::{BURST, Error, Ports};
 
 /// The longest frame: DPDK keeps buffer sizes, with their headroom, in 16 bits.
 pub const MAX_FRAME: usize = 65_280;
+/// Room for a greeting.
+const MIN_FRAME: usize = 128;
 /// A burst staged, a burst received, and a burst that newer drivers take in advance.
 const BUFFERS: usize = 3 * BURST;
 /// For DPDK's tables. Pages that it never touches cost nothing.
@@ -24,7 +27,7 @@ const NAP: Duration = Duration::from_micros(200);
 pub enum Role {
     /// Listens. It must be added before its client is.
     Server,
-    /// Connects, and supplies the rings. It hears nothing until it has tried to receive once.
+    /// Connects, and supplies the rings. It fails, for good, if no server listens.
     Client,
 }
 
@@ -37,8 +40,29 @@ pub struct Memif<'a> {
     pub secret: u64,
     /// This end's part.
     pub role: Role,
-    /// How many frames each direction holds: a power of two from 2 to 16,384.
+    /// The size of each ring: a power of two from 2 to 16,384. Set-up may still hold one slot
+    /// when [`Setup::finish`] returns.
     pub slots: usize,
+}
+
+struct Added {
+    /// DPDK's number for the port.
+    id: u16,
+    socket: String,
+    role: Role,
+    slots: usize,
+}
+
+impl Added {
+    /// A first frame that no other link has, and that starts no other's.
+    fn greeting(&self) -> Vec<u8> {
+        format!("{}.", self.socket).into_bytes()
+    }
+
+    fn down(&self, port: usize) -> Error {
+        let socket = self.socket.clone();
+        Error::Down { port, socket }
+    }
 }
 
 /// DPDK once started, while ports are being added.
@@ -46,8 +70,7 @@ pub struct Setup {
     shim: Shim,
     pool: Pool,
     max_frame: usize,
-    /// DPDK's number for each port, and its socket.
-    ports: Vec<(u16, String)>,
+    ports: Vec<Added>,
     /// Names devices. One that failed half-way keeps its name.
     attempts: usize,
 }
@@ -61,8 +84,8 @@ impl Setup {
     /// It works once in a process, and DPDK then stays until the process ends.
     pub fn start(max_frame: usize) -> Result<Self, Error> {
         static STARTED: AtomicBool = AtomicBool::new(false);
-        if !(1..=MAX_FRAME).contains(&max_frame) {
-            return Err(Error::Invalid("a frame holds 1 to 65,280 bytes"));
+        if !(MIN_FRAME..=MAX_FRAME).contains(&max_frame) {
+            return Err(Error::Invalid("the longest frame is 128 to 65,280 bytes"));
         }
         let shim = ffi::shim()?;
         if STARTED.swap(true, Ordering::Relaxed) {
@@ -117,40 +140,68 @@ impl Setup {
         // SAFETY: both are C strings, and the pool is live.
         let status = unsafe { (self.shim.port_open)(name.as_ptr(), arguments.as_ptr(), self.pool) };
         let id = self.check(status, &format!("{verb} memif socket {socket}"))?;
-        self.ports.push((id as u16, socket.into()));
+        self.ports.push(Added {
+            id: id as u16,
+            socket: socket.into(),
+            role: memif.role,
+            slots: memif.slots,
+        });
         Ok(self.ports.len() - 1)
     }
 
-    /// Waits until every port is connected, and then fixes the connections as they are.
+    /// Waits until every port carries frames and every peer is in this call too.
     ///
     /// From then on a peer that ends looks like one that has stopped reading, and what it sent can
     /// still be received. A peer that ends earlier makes this fail.
     pub fn finish(self, timeout: Duration) -> Result<Ports, Error> {
         let began = Instant::now();
-        while let Err(down) = self.all_up() {
-            if began.elapsed() >= timeout {
-                return Err(down);
-            }
-            thread::sleep(NAP);
-        }
+        retry(began, timeout, || self.all_up())?;
         // SAFETY: the EAL is running, and this consumes the only `Setup`.
         let status = unsafe { (self.shim.park_interrupts)() };
         self.check(status, "stop its interrupt thread")?;
         self.all_up()?;
-        let ids = self.ports.iter().map(|&(id, _)| id);
+        let ids = self.ports.iter().map(|added| added.id);
         // SAFETY: the ports are started, on this pool, and only this thread can now reach DPDK.
-        Ok(unsafe { Ports::new(self.shim, self.pool, self.max_frame, ids) })
+        let mut ports = unsafe { Ports::new(self.shim, self.pool, self.max_frame, ids) };
+        let mut progress = vec![(false, false); self.ports.len()];
+        retry(began, timeout, || self.greet(&mut ports, &mut progress))?;
+        // SAFETY: only the interrupt thread unmaps regions, as ports are never closed.
+        let regions = unsafe { Region::all() };
+        for (port, added) in self.ports.iter().enumerate() {
+            let find = |&region| Rings::find(region, added.role, added.slots, &added.greeting());
+            ports.watch(port, regions.iter().find_map(find));
+        }
+        Ok(ports)
     }
 
     fn all_up(&self) -> Result<(), Error> {
-        for (port, (id, socket)) in self.ports.iter().enumerate() {
+        for (port, added) in self.ports.iter().enumerate() {
             // SAFETY: the port is open.
-            if unsafe { (self.shim.port_is_up)(*id) } == 0 {
-                let socket = socket.clone();
-                return Err(Error::Down { port, socket });
+            if unsafe { (self.shim.port_is_up)(added.id) } == 0 {
+                return Err(added.down(port));
             }
         }
         Ok(())
+    }
+
+    /// Works towards one frame sent and one heard on every port.
+    ///
+    /// That shows that each ring takes frames, which a server's does not until its client has
+    /// polled. It also shows that each peer has parked its interrupt thread, so we may exit.
+    fn greet(&self, ports: &mut Ports, progress: &mut [(bool, bool)]) -> Result<(), Error> {
+        for (port, (sent, heard)) in progress.iter_mut().enumerate() {
+            if !*sent {
+                let greeting = self.ports[port].greeting();
+                ports.stage(port, greeting.len()).copy_from_slice(&greeting);
+                *sent = ports.send(port) == 1;
+            }
+            // Only one, as real frames may follow it.
+            *heard = *heard || ports.receive(port, 1, |_| {}) == 1;
+        }
+        match progress.iter().position(|&done| done != (true, true)) {
+            Some(port) => Err(self.ports[port].down(port)),
+            None => Ok(()),
+        }
     }
 
     /// Explains a failure by DPDK's log if it can, since many calls only return -1.
@@ -167,5 +218,18 @@ impl Setup {
         };
         let action = action.into();
         Err(Error::Refused { action, reason })
+    }
+}
+
+fn retry(
+    began: Instant,
+    timeout: Duration,
+    mut attempt: impl FnMut() -> Result<(), Error>,
+) -> Result<(), Error> {
+    loop {
+        match attempt() {
+            Err(_) if began.elapsed() < timeout => thread::sleep(NAP),
+            outcome => return outcome,
+        }
     }
 }

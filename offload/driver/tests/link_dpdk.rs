@@ -257,11 +257,8 @@ fn foreign_packets_are_counted_and_bare_ports_reflect() {
         };
         let port = setup.add_memif(&memif).unwrap();
         let mut ports = setup.finish(LIMIT).unwrap();
-        // The greeting, and later a frame with its addresses the wrong way round.
-        while ports.reflect(port) == 0 {
-            thread::yield_now();
-        }
         barrier();
+        // It comes back with its addresses the wrong way round.
         assert_eq!(ports.reflect(port), 1);
         for len in 1..=100 {
             ports.stage(port, len).copy_from_slice(&frame(len, len));

@@ -1,19 +1,17 @@
 //! Joins every pair of stations by a memif link.
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hydrant_dpdk_sys::{Error, Memif, Ports, Role, Setup};
 
 use super::DpdkConfig;
-use super::headers::{HEADERS, Headers};
+use super::headers::Headers;
 use crate::link::LinkError;
 
 /// A ring need not outgrow the cache to keep its reader busy.
 const RING_BYTES: usize = 1280 << 10;
 /// For all of a station's incoming rings.
 const STATION_BYTES: usize = 5 << 20;
-const NAP: Duration = Duration::from_micros(200);
 
 /// The far end of a port.
 pub(super) struct Peer {
@@ -56,19 +54,13 @@ impl Listening {
     }
 
     pub(super) fn connect(mut self, timeout: Duration) -> Result<(Ports, Vec<Peer>), LinkError> {
-        let began = Instant::now();
-        let time_left = || timeout.saturating_sub(began.elapsed());
         for peer in 0..self.station {
             self.add(peer)?;
         }
-        let mut ports = self
-            .setup
-            .finish(time_left())
-            .map_err(|error| match error {
-                Error::Down { port, .. } => LinkError::Absent(self.peers[port].station),
-                other => other.into(),
-            })?;
-        greet(&mut ports, &self.peers, time_left)?;
+        let ports = self.setup.finish(timeout).map_err(|error| match error {
+            Error::Down { port, .. } => LinkError::Absent(self.peers[port].station),
+            other => other.into(),
+        })?;
         Ok((ports, self.peers))
     }
 
@@ -91,34 +83,5 @@ impl Listening {
             incoming: Headers::between(peer, self.station),
         });
         Ok(())
-    }
-}
-
-/// Exchanges one empty packet with every peer.
-///
-/// This shows that each ring takes frames, which a server's does not until its client has polled.
-/// It also shows that each peer has fixed its connections, so we may exit without failing it.
-fn greet(
-    ports: &mut Ports,
-    peers: &[Peer],
-    time_left: impl Fn() -> Duration,
-) -> Result<(), LinkError> {
-    let mut progress = vec![(false, false); peers.len()];
-    loop {
-        for (port, (sent, heard)) in progress.iter_mut().enumerate() {
-            if !*sent {
-                peers[port].outgoing.wrap(ports.stage(port, HEADERS));
-                *sent = ports.send(port) == 1;
-            }
-            // Only one, as real frames may follow it.
-            *heard = *heard || ports.receive(port, 1, |_| {}) == 1;
-        }
-        match progress.iter().position(|&done| done != (true, true)) {
-            None => return Ok(()),
-            Some(port) if time_left().is_zero() => {
-                return Err(LinkError::Absent(peers[port].station));
-            }
-            Some(_) => thread::sleep(NAP),
-        }
     }
 }
