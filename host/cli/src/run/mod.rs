@@ -1,0 +1,76 @@
+//! `hydrant run`: starts a job on this machine and sees it to its end.
+//!
+//! ```text
+//! launcher        serves the bootstrap, relays output and decides the status
+//! └─ keeper       starts, reaps and in the end kills everything below it
+//!    ├─ rank ...
+//!    └─ engine ...
+//! ```
+//!
+//! There are two processes so that either can clean up when the other is killed.
+
+mod children;
+mod cores;
+mod events;
+mod failure;
+mod keeper;
+mod lines;
+mod options;
+#[allow(unsafe_code)]
+mod process;
+mod relay;
+mod spawn;
+mod supervise;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use hydrant_boot::{Hub, Plan};
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+pub use options::Options;
+
+use events::Signals;
+use failure::Failure;
+use keeper::Keeper;
+use relay::Output;
+
+/// Runs a job. This forks, so the process must not have started any thread.
+pub fn run(options: &Options) -> ExitCode {
+    let status = launch(options).unwrap_or_else(|failure| {
+        let _ = io::stderr().write_all(failure.line().as_bytes());
+        failure.status()
+    });
+    ExitCode::from(status)
+}
+
+/// Returns the status of a job that started, whose failure, if any, has been reported.
+fn launch(options: &Options) -> Result<u8, Failure> {
+    let plan = Plan::new(options.ranks, options.settings()?)?;
+    reserve_descriptors(plan.members())?;
+    let signals = Signals::interruptions()?;
+    let (hub, doors) = Hub::new(plan.clone())?;
+    let (members, pipes) = spawn::prepare(options, &plan, doors)?;
+    let (mut keeper, (mut hub, pipes)) = Keeper::start(members, (hub, pipes))?;
+    let output = Output::start(pipes)?;
+
+    let program = &options.command[0];
+    let outcome = supervise::watch(&plan, program, &mut hub, &mut keeper, &signals);
+    drop(keeper);
+    let failure = output.finish(outcome.err(), &signals);
+    Ok(failure.map_or(0, |failure| failure.status()))
+}
+
+fn reserve_descriptors(members: u32) -> Result<(), Failure> {
+    // Both ends of a door and of two pipes, and some to spare.
+    let needed = 6 * u64::from(members) + 64;
+    let mut limit = getrlimit(Resource::Nofile);
+    if let Some(allowed) = limit.maximum.filter(|&allowed| allowed < needed) {
+        return Err(Failure::Descriptors { needed, allowed });
+    }
+    if limit.current.is_some_and(|current| current < needed) {
+        limit.current = Some(needed);
+        setrlimit(Resource::Nofile, limit).map_err(io::Error::from)?;
+    }
+    Ok(())
+}

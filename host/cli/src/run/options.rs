@@ -1,0 +1,65 @@
+//! The command line of `hydrant run`.
+
+use std::ffi::OsString;
+
+use hydrant_boot::{Settings, SettingsError};
+
+/// The settings stay text here, so that options and variables are checked by the same code.
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many ranks to start
+    #[arg(short = 'n', long, value_name = "N")]
+    pub(super) ranks: u32,
+
+    /// What carries traffic: auto (default), shm, udp or dpdk [env: HYDRANT_LINK]
+    #[arg(long)]
+    link: Option<String>,
+
+    /// Who runs the protocol: inline (default) or engine; one for all ranks, or one for each
+    /// [env: HYDRANT_PROGRESS]
+    #[arg(long, value_name = "P[,P...]")]
+    progress: Option<String>,
+
+    /// Spread the ranks over K pretend nodes (default: 1, or one per rank on udp and dpdk)
+    /// [env: HYDRANT_NODES]
+    #[arg(long, value_name = "K")]
+    nodes: Option<String>,
+
+    /// Mistreat network frames, as in loss=0.1,dup=0.05,reorder=0.1,corrupt=0.01,seed=1
+    /// [env: HYDRANT_FAULT]
+    #[arg(long, value_name = "RATES")]
+    fault: Option<String>,
+
+    /// The network link's IP MTU: 640 to 65535, or to 1500 on dpdk [env: HYDRANT_MTU]
+    #[arg(long, value_name = "BYTES")]
+    mtu: Option<String>,
+
+    /// With no work to do: sleep (default; after a brief spin) or spin [env: HYDRANT_WAIT]
+    #[arg(long, value_name = "MODE")]
+    wait: Option<String>,
+
+    /// Do not pin each rank and engine to a core
+    #[arg(long)]
+    pub(super) no_pin: bool,
+
+    /// The program that each rank runs, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub(super) command: Vec<OsString>,
+}
+
+impl Options {
+    pub(super) fn settings(&self) -> Result<Settings, SettingsError> {
+        let given: Vec<_> = [
+            ("--link", &self.link),
+            ("--progress", &self.progress),
+            ("--nodes", &self.nodes),
+            ("--fault", &self.fault),
+            ("--mtu", &self.mtu),
+            ("--wait", &self.wait),
+        ]
+        .into_iter()
+        .filter_map(|(option, value)| Some((option, value.as_deref()?)))
+        .collect();
+        Settings::from_options_and_env(&given)
+    }
+}
