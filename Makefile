@@ -1,14 +1,54 @@
-export PATH := $(PATH):$(HOME)/.cargo/bin
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 
-.PHONY: test lint bare-metal
+PREFIX ?= /usr/local
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+# Seconds that one step of `make test` may take.
+STEP_LIMIT ?= 1800
 
-test: lint bare-metal
-	cargo test --workspace
+# On a terminal the step stays in the foreground, or Ctrl-C would not reach it.
+LIMITED = timeout --verbose --kill-after=10 $(if $(MAKE_TERMOUT),--foreground) $(STEP_LIMIT)
+# Other flags would rebuild everything, so loom has a target directory of its own.
+LOOM := RUSTFLAGS="--cfg loom" CARGO_TARGET_DIR="$(TARGET)/loom"
+
+.PHONY: demo test bench install lint bare-metal doc cargo-test loom setup-test
+.NOTPARALLEL:
+
+demo:
+	@scripts/setup demo
+	cargo build --release -p hydrant-cli
+	"$(TARGET)/release/hydrant" demo
+
+test: lint bare-metal doc cargo-test loom
+
+bench:
+	@scripts/setup bench
+	cargo build --release -p hydrant-cli -p hydrant-bench
+	"$(TARGET)/release/hydrant-bench"
+
+install:
+	cargo build --release -p hydrant-cli
+	install -D -m 755 "$(TARGET)/release/hydrant" "$(DESTDIR)$(PREFIX)/bin/hydrant"
+
+lint bare-metal doc cargo-test loom: setup-test
+
+setup-test:
+	@scripts/setup test
 
 lint:
-	cargo fmt --all --check
-	cargo check --workspace
-	cargo clippy --workspace --all-targets -- -D warnings
+	$(LIMITED) cargo fmt --all --check
+	$(LIMITED) cargo check --workspace
+	$(LIMITED) cargo clippy --workspace --all-targets -- -D warnings
+	$(LOOM) $(LIMITED) cargo clippy -p hydrant-loom -p hydrant-core --all-targets -- -D warnings
 
 bare-metal:
-	scripts/bare-metal build -p hydrant-core
+	$(LIMITED) scripts/bare-metal build -p hydrant-core -p hydrant-link-check
+
+doc:
+	RUSTDOCFLAGS="-D warnings" $(LIMITED) cargo doc --workspace --no-deps
+
+cargo-test:
+	$(LIMITED) cargo test --workspace
+
+loom:
+	$(LOOM) CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true CARGO_PROFILE_RELEASE_LTO=off \
+		CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 $(LIMITED) cargo test -p hydrant-loom --release
