@@ -142,7 +142,7 @@ fn nothing_outlives_a_killed_launcher() {
 
 #[test]
 fn nothing_outlives_a_killed_keeper_but_the_launchers_older_children() {
-    let script = r#"sleep 600 >&- 2>&- & echo $!; exec "$0" run -n 2 sh -c "$1""#;
+    let script = r#"sleep 60 >&- 2>&- & echo $!; exec "$0" run -n 2 sh -c "$1""#;
     let mut job = Job::start(around(script).arg(STUBBORN));
     let stranger = job.processes(1).remove(0);
     let processes = job.processes(2);
