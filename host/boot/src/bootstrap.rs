@@ -64,12 +64,7 @@ impl Bootstrap {
         loop {
             match channel.receive().map_err(explain)? {
                 None => wait(channel.as_fd(), PollFlags::IN)?,
-                Some(Reply::Welcome {
-                    member,
-                    ranks,
-                    settings,
-                    facts,
-                }) => {
+                Some(Reply::Welcome { member, ranks, settings, facts }) => {
                     return Ok(Self {
                         plan: Plan::new(ranks, settings)?,
                         member,
@@ -120,10 +115,7 @@ impl Bootstrap {
             return Err(BootError::Misuse("an engine is not one of the ranks"));
         }
         if label.len() > MAX_LABEL || bytes.len() > MAX_CONTRIBUTION {
-            return Err(BootError::TooLarge {
-                label: label.len(),
-                bytes: bytes.len(),
-            });
+            return Err(BootError::TooLarge { label: label.len(), bytes: bytes.len() });
         }
         self.send(&Request::Begin(Offer {
             scope,
@@ -153,12 +145,7 @@ impl Bootstrap {
             Ok(Some(Reply::Gathered(all))) => Ok(Some(all)),
             Ok(Some(Reply::Gone(member, label))) => Err(BootError::Gone { member, label }),
             Ok(Some(Reply::Mismatch([(first, first_label), (second, second_label)]))) => {
-                Err(BootError::Mismatch {
-                    first,
-                    first_label,
-                    second,
-                    second_label,
-                })
+                Err(BootError::Mismatch { first, first_label, second, second_label })
             }
             Ok(Some(_)) => Err(BootError::Protocol),
             Err(Broken::Closed) if self.is_engine() => Err(BootError::Dismissed),

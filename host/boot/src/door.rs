@@ -44,10 +44,7 @@ impl Door {
 
     /// The environment through which [`Bootstrap::join`](crate::Bootstrap::join) finds the door.
     pub fn variables(&self) -> [(&'static str, String); 2] {
-        [
-            (FD_VARIABLE, self.socket.as_raw_fd().to_string()),
-            (ID_VARIABLE, self.identity.clone()),
-        ]
+        [(FD_VARIABLE, self.socket.as_raw_fd().to_string()), (ID_VARIABLE, self.identity.clone())]
     }
 }
 

@@ -46,12 +46,7 @@ pub enum BootError {
     Dismissed,
     /// Two members began different exchanges. Further exchanges are possible.
     #[error("{first} called {first_label} while {second} called {second_label}")]
-    Mismatch {
-        first: Role,
-        first_label: String,
-        second: Role,
-        second_label: String,
-    },
+    Mismatch { first: Role, first_label: String, second: Role, second_label: String },
     /// A member will never take part.
     #[error("{label} cannot complete: {member} has exited or left the job")]
     Gone { member: Role, label: String },

@@ -47,12 +47,7 @@ pub(crate) enum Request {
 /// From the hub to a member: one for its knock, and one for each offer.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
-    Welcome {
-        member: u32,
-        ranks: u32,
-        settings: Settings,
-        facts: Facts,
-    },
+    Welcome { member: u32, ranks: u32, settings: Settings, facts: Facts },
     AlreadyJoined,
     Gathered(Vec<Vec<u8>>),
     Mismatch([(Role, String); 2]),
@@ -72,11 +67,7 @@ impl Facts {
     pub fn new(plan: &Plan) -> io::Result<Self> {
         // This counts the affinity mask and the cgroup's quota.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self {
-            key: random()?,
-            name: random()?,
-            crowded: plan.members() as usize > cores,
-        })
+        Ok(Self { key: random()?, name: random()?, crowded: plan.members() as usize > cores })
     }
 }
 

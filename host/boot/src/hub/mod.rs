@@ -76,11 +76,7 @@ impl Hub {
         for member in 0..plan.members() {
             let (ours, theirs) = Door::new()?;
             epoll::add(&epoll, &ours, token(member), EventFlags::IN)?;
-            seats.push(Seat {
-                door: Some(ours),
-                channel: None,
-                standing: Standing::Absent,
-            });
+            seats.push(Seat { door: Some(ours), channel: None, standing: Standing::Absent });
             doors.push(theirs);
         }
         let hub = Self {

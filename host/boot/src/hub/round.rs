@@ -12,10 +12,7 @@ pub(super) struct Round {
 
 impl Round {
     pub fn new(plan: &Plan) -> Self {
-        Self {
-            offers: (0..plan.members()).map(|_| None).collect(),
-            gone: Vec::new(),
-        }
+        Self { offers: (0..plan.members()).map(|_| None).collect(), gone: Vec::new() }
     }
 
     pub fn has_offer(&self, member: u32) -> bool {
@@ -96,8 +93,5 @@ fn mismatch(plan: &Plan, offers: &[Offer]) -> Option<Reply> {
         Scope::Ranks => format!("{} among the ranks", offer.label),
         Scope::Members => format!("{} among ranks and engines", offer.label),
     };
-    Some(Reply::Mismatch([
-        (plan.role(0), describe(first)),
-        (plan.role(member), describe(other)),
-    ]))
+    Some(Reply::Mismatch([(plan.role(0), describe(first)), (plan.role(member), describe(other))]))
 }

@@ -154,11 +154,8 @@ fn garbage_cuts_off_only_its_writer() {
     let frame = |version: u32, length: u32, body: &[u8]| {
         [&version.to_le_bytes(), &length.to_le_bytes(), body].concat()
     };
-    let offer = Request::Begin(Offer {
-        scope: Scope::Ranks,
-        label: "test".into(),
-        bytes: Vec::new(),
-    });
+    let offer =
+        Request::Begin(Offer { scope: Scope::Ranks, label: "test".into(), bytes: Vec::new() });
     let offer = postcard::to_stdvec(&offer).unwrap();
     for (on_door, garbage) in [
         (true, b"hydrant".to_vec()),

@@ -154,9 +154,7 @@ impl Plan {
     /// The ranks that `engine` serves, in ascending order.
     pub fn ranks_of_engine(&self, engine: u32) -> Vec<u32> {
         assert!(engine < self.engines, "there is no engine {engine}");
-        (0..self.ranks)
-            .filter(|&rank| self.member_serving(rank) == self.ranks + engine)
-            .collect()
+        (0..self.ranks).filter(|&rank| self.member_serving(rank) == self.ranks + engine).collect()
     }
 
     /// The number of processes: ranks, then engines.

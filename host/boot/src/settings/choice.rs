@@ -73,9 +73,7 @@ words!(WaitMode, "wait mode", "sleep" => Sleep, "spin" => Spin; unbuilt: &[]);
 fn refuse(what: &str, text: &str, choices: &[&str], unbuilt: &[&str]) -> ValueError {
     if unbuilt.contains(&text) {
         let choices = choices.join(", ");
-        ValueError(format!(
-            "the {what} `{text}` is not built; the choices are {choices}"
-        ))
+        ValueError(format!("the {what} `{text}` is not built; the choices are {choices}"))
     } else {
         unknown(what, text, choices)
     }
@@ -91,7 +89,5 @@ pub(super) fn unknown(what: &str, text: &str, choices: &[&str]) -> ValueError {
         .map(|nearest| format!("; did you mean `{nearest}`?"))
         .unwrap_or_default();
     let choices = choices.join(", ");
-    ValueError(format!(
-        "unknown {what} `{text}`{hint} (the choices are {choices})"
-    ))
+    ValueError(format!("unknown {what} `{text}`{hint} (the choices are {choices})"))
 }

@@ -144,10 +144,7 @@ impl Settings {
                 return Err(SettingsError::Name(problem));
             }
         };
-        outcome.map_err(|problem| SettingsError::Value {
-            name: name.to_owned(),
-            problem,
-        })
+        outcome.map_err(|problem| SettingsError::Value { name: name.to_owned(), problem })
     }
 }
 
@@ -156,8 +153,7 @@ fn placements(text: &str) -> Result<Vec<Placement>, ValueError> {
 }
 
 fn number<T: FromStr>(text: &str) -> Result<T, ValueError> {
-    text.parse()
-        .map_err(|_| ValueError(format!("`{text}` is not a whole number in range")))
+    text.parse().map_err(|_| ValueError(format!("`{text}` is not a whole number in range")))
 }
 
 impl FromStr for Settings {
