@@ -4,7 +4,7 @@ use super::Core;
 use super::acknowledge::Refusal;
 use super::receive::Rejected;
 use crate::table::{Id, NONE};
-use crate::wire::{BARRIER, FAILED, Lane, PUT, RESULT, Record, VOID};
+use crate::wire::{BARRIER, FAILED, Lane, PIECE, PUT, REACH, RESULT, Record, VOID};
 use crate::{Fault, Memory, Rank};
 
 impl Core<'_> {
@@ -20,24 +20,31 @@ impl Core<'_> {
         let mut bytes = body;
         while !bytes.is_empty() {
             let (record, data, rest) = Record::split(bytes).ok_or(Rejected::Malformed)?;
-            if record.kind == PUT {
-                let checked =
-                    record.address().public().and_then(|to| memory.check(to, data.len() as u64));
-                if let Err(fault) = checked {
-                    let position = (body.len() - bytes.len()) as u16;
-                    self.refusal = Some(Refusal { peer, sequence, position, fault });
-                    return Err(Rejected::Refused);
-                }
-            } else if !matches!(record.kind, VOID | RESULT | FAILED | BARRIER) {
-                return Err(Rejected::Malformed);
-            }
+            let position = (body.len() - bytes.len()) as u16;
             bytes = rest;
+            let reach = match record.kind {
+                PUT => data.len() as u64,
+                PIECE => {
+                    let (reach, data) = data.split_first_chunk().ok_or(Rejected::Malformed)?;
+                    u64::from_le_bytes(*reach).max(data.len() as u64)
+                }
+                VOID | RESULT | FAILED | BARRIER => continue,
+                _ => return Err(Rejected::Malformed),
+            };
+            if let Err(fault) = record.address().public().and_then(|to| memory.check(to, reach)) {
+                self.refusal = Some(Refusal { peer, sequence, position, fault });
+                return Err(Rejected::Refused);
+            }
         }
         let mut bytes = body;
         while let Some((record, data, rest)) = Record::split(bytes) {
             bytes = rest;
             match record.kind {
                 PUT => memory.write(record.address(), data).map_err(|_| Rejected::Refused)?,
+                PIECE => {
+                    let data = data.get(REACH..).unwrap_or_default();
+                    memory.write(record.address(), data).map_err(|_| Rejected::Refused)?;
+                }
                 RESULT | FAILED => self.on_result(peer, record, data, memory),
                 BARRIER => self.barrier.on_step(record.segment),
                 _ => {}

@@ -9,7 +9,8 @@ use super::query::failure;
 use super::work::{Flight, FlightState, Transfer};
 use crate::table::{Id, NONE};
 use crate::wire::{
-    FRAGMENT, Fragment, Header, Lane, PUT, RECORD, Record, SEQUENCED, URGENT, VOID, WINDOW,
+    FRAGMENT, Fragment, Header, Lane, PIECE, PUT, REACH, RECORD, Record, SEQUENCED, URGENT, VOID,
+    WINDOW,
 };
 use crate::{Fault, Link, Memory, Micros, Rank};
 
@@ -148,7 +149,8 @@ impl Core<'_> {
     fn shape(&self, work: Id) -> (usize, u64) {
         let work = &self.works[work];
         if work.buffer == NONE {
-            return (self.body - RECORD, work.transfer.len);
+            let head = RECORD + if work.transfer.kind == PUT { REACH } else { 0 };
+            return (self.body - head, work.transfer.len);
         }
         let len = self.buffers[work.buffer].len;
         (if len <= self.body { self.body } else { self.body - size_of::<Fragment>() }, len as u64)
@@ -268,9 +270,12 @@ fn emit_transfer(
     room: &mut [u8],
     memory: &impl Memory,
 ) -> Result<(), Fault> {
-    let record =
-        Record::new(transfer.kind, transfer.to.plus(offset), transfer.tag, room.len() - RECORD);
-    let data = record.emit(room);
+    let kind = if transfer.kind == PUT { PIECE } else { transfer.kind };
+    let record = Record::new(kind, transfer.to.plus(offset), transfer.tag, room.len() - RECORD);
+    let mut data = record.emit(room);
+    if kind == PIECE {
+        data = emit(data, &(transfer.len - offset).to_le_bytes());
+    }
     let outcome = transfer.fault.map_or_else(|| memory.read(transfer.from.plus(offset), data), Err);
     if let Err(fault) = outcome {
         data.fill(0);

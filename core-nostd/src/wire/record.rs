@@ -21,6 +21,11 @@ pub(crate) const GET: u8 = 6;
 pub(crate) const FETCH_ADD: u8 = 7;
 /// Query: the bytes hold the expected value, then the new one.
 pub(crate) const COMPARE_SWAP: u8 = 8;
+/// Data: a piece of a put. The bytes start with the distance from the address to the put's end,
+/// so that no piece is stored of a put that runs out of its segment.
+pub(crate) const PIECE: u8 = 9;
+/// The size of that distance.
+pub(crate) const REACH: usize = size_of::<u64>();
 
 /// A record's head. `len` bytes follow it.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
