@@ -68,6 +68,9 @@ impl<'a> Message<'a> {
     /// Refuses a message that cannot be encoded.
     #[inline(always)]
     pub fn check(&self) -> Result<(), Fault> {
+        if let Payload::Long(to, _) | Payload::Landed(to, _) = self.payload {
+            to.public()?;
+        }
         if self.args.len() <= MAX_ARGS && self.carried().len() <= MAX_PAYLOAD {
             Ok(())
         } else {
