@@ -1,1 +1,68 @@
-//! Hydrant's core on a seeded lossy network and a pretend clock.
+//! Hydrant's real core on a seeded lossy network and a pretend clock.
+//!
+//! A seed gives a [`Setting`] and a [`Step`] program for each rank, and [`simulate`] runs them. The
+//! clock jumps from event to event, and a core is polled only when a frame has arrived, its host
+//! has acted or its deadline has passed, so a missing timer shows as a hang.
+//!
+//! The checks are assertions, so a broken promise and a panic of the core are reported alike:
+//!
+//! | Checked | In |
+//! |---|---|
+//! | each message is handled once, intact and aligned; atomics form one history; barriers hold | `ledger` |
+//! | each byte lands once, before its operation finishes, and nothing else is touched | `ram` |
+//! | each operation finishes once, with the right fault if it is flawed | `host` |
+//! | a reply is accepted whenever `can_reply` said so | `driver` |
+//! | progress, also around a host that takes no messages; no entry or timer left at the end | `world` |
+
+mod driver;
+mod host;
+mod ledger;
+mod network;
+mod program;
+mod ram;
+mod random;
+mod report;
+mod setting;
+#[allow(unsafe_code)]
+mod storage;
+mod task;
+mod world;
+
+use std::{fmt, panic};
+
+pub use program::{Access, Flaw, Kind, Step};
+pub use report::{Report, Stat};
+pub use setting::{Habits, MAX_RANKS, Placement, Setting, Stall, Weather};
+pub use world::simulate;
+
+/// A seed whose run broke a promise.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub seed: u64,
+    /// The rank count, if it was not left to the seed.
+    pub ranks: Option<u32>,
+    pub reason: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { seed, ranks, reason } = self;
+        write!(out, "seed {seed} failed: {reason}\nreplay: hydrant-sim --seed {seed} --runs 1")?;
+        ranks.map_or(Ok(()), |ranks| write!(out, " --ranks {ranks}"))
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Draws a job from `seed` and runs it. `ranks` is from 1 to [`MAX_RANKS`].
+pub fn run_seed(seed: u64, ranks: Option<u32>) -> Result<Report, Failure> {
+    panic::catch_unwind(|| {
+        let setting = Setting::draw(seed, ranks);
+        simulate(&setting, program::draw(&setting))
+    })
+    .map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let reason = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").into();
+        Failure { seed, ranks, reason }
+    })
+}

@@ -1,0 +1,162 @@
+//! Takes a rank through its program, and follows its operations to their end.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use hydrant_core::message::Class;
+use hydrant_core::shared::TallyReader;
+use hydrant_core::{Declined, Micros, Operation};
+
+use crate::driver::{Driver, Turn};
+use crate::ledger::{Ledger, Letter};
+use crate::storage::TAGS;
+use crate::task::Task;
+use crate::{Access, Stat, Step};
+
+pub struct Host {
+    steps: VecDeque<Step>,
+    /// The first step's operation, once it has been declined as busy.
+    declined: Option<Task>,
+    /// The end of a pause.
+    pub resumes_at: Micros,
+    tags: Vec<Tag>,
+    last_tag: usize,
+    barriers: usize,
+}
+
+#[derive(Default)]
+struct Tag {
+    /// They finish in any order, so they are checked when all have.
+    tasks: Vec<Task>,
+    /// The tally before them.
+    finished: u32,
+    faults_seen: u32,
+}
+
+impl Host {
+    pub fn new(steps: Vec<Step>) -> Self {
+        let tags = (0..TAGS).map(|_| Tag::default()).collect();
+        Self { steps: steps.into(), declined: None, resumes_at: 0, tags, last_tag: 0, barriers: 0 }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.steps.is_empty() && self.running().next().is_none()
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Task> {
+        self.tags.iter().flat_map(|tag| &tag.tasks)
+    }
+
+    /// Takes steps until one has to wait. Returns whether it gave the core anything.
+    pub fn run(&mut self, driver: &mut Driver, turn: &mut Turn) -> bool {
+        let mut acted = false;
+        while let Some(&step) = self.steps.front() {
+            if turn.now < self.resumes_at || !self.take(step, driver, turn) {
+                break;
+            }
+            self.steps.pop_front();
+            turn.ledger.progress += 1;
+            acted |= matches!(step, Step::Send { .. } | Step::Post { .. } | Step::Barrier);
+        }
+        acted
+    }
+
+    fn take(&mut self, step: Step, driver: &mut Driver, turn: &mut Turn) -> bool {
+        let rank = turn.rank;
+        match step {
+            Step::Send { to, kind, args, len, answered } => {
+                let letter = Letter::draw(&mut turn.ledger.random, kind, args, len, answered);
+                match driver.request(turn, to, &letter.message()) {
+                    Ok(()) => turn.ledger.on_sent(rank, to, Class::Request, letter),
+                    Err(Declined::Invalid(fault)) => panic!("rank {rank} could not send: {fault}"),
+                    Err(Declined::Busy) => {
+                        turn.ledger.report[Stat::Busy] += 1;
+                        // Room may not come before the absent host does, so this one is given up.
+                        return turn.ledger.involves_absent(rank, to);
+                    }
+                }
+                true
+            }
+            Step::Post { to, access, len, flaw } => {
+                let len =
+                    if access == Access::PutCopy { len.min(driver.copy_limit()) } else { len };
+                let task = self.declined.take();
+                let task =
+                    task.unwrap_or_else(|| Task::new(turn.ledger, (rank, to), access, len, flaw));
+                self.post(task, driver, turn)
+            }
+            Step::Barrier => {
+                let entered = !self.running().any(|task| task.operation == Operation::Barrier)
+                    && self.post(Task::barrier(rank, self.barriers), driver, turn);
+                self.declined = None;
+                if entered {
+                    turn.ledger.on_barrier_entered(self.barriers);
+                    self.barriers += 1;
+                }
+                entered
+            }
+            Step::AwaitOperations => self.running().next().is_none(),
+            Step::AwaitReplies => turn.ledger.replies_due[rank as usize] == 0,
+            Step::Pause(micros) => {
+                self.resumes_at = turn.now + micros;
+                true
+            }
+        }
+    }
+
+    fn post(&mut self, task: Task, driver: &mut Driver, turn: &mut Turn) -> bool {
+        let Some(tag) = self.choose_tag(&task, turn.ledger) else {
+            self.declined = Some(task);
+            return false;
+        };
+        match driver.post(turn, task.peer, task.operation, tag as u32) {
+            Ok(()) => {
+                self.last_tag = tag;
+                self.tags[tag].tasks.push(task);
+            }
+            Err(Declined::Invalid(fault)) => task.finish(turn.ledger, Some(fault)),
+            Err(Declined::Busy) => {
+                turn.ledger.report[Stat::Busy] += 1;
+                self.declined = Some(task);
+            }
+        }
+        self.declined.is_none()
+    }
+
+    /// Copied puts often share a tag, since the core counts them in runs.
+    fn choose_tag(&self, task: &Task, ledger: &mut Ledger) -> Option<usize> {
+        let shares = |task: &Task| {
+            matches!(task.operation, Operation::PutCopy { .. }) && task.fault.is_none()
+        };
+        let free = self.tags.iter().position(|tag| tag.tasks.is_empty());
+        let may_join = shares(task) && self.tags[self.last_tag].tasks.first().is_some_and(shares);
+        if may_join && (free.is_none() || ledger.random.percent(50)) {
+            Some(self.last_tag)
+        } else {
+            free
+        }
+    }
+
+    /// Checks the operations that have finished, and returns whether there were any.
+    pub fn reap(&mut self, tallies: TallyReader, ledger: &mut Ledger) -> bool {
+        let mut any = false;
+        for (number, tag) in (0..).zip(&mut self.tags) {
+            let finished = tallies.finished(number).wrapping_sub(tag.finished) as usize;
+            assert!(finished <= tag.tasks.len(), "more finished under a tag than was posted");
+            if finished > 0 && finished == tag.tasks.len() {
+                tag.finished = tallies.finished(number);
+                let fault = tallies.new_fault(number, &mut tag.faults_seen);
+                tag.tasks.drain(..).for_each(|task| task.finish(ledger, fault));
+                any = true;
+            }
+        }
+        any
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let peers: Vec<_> = self.running().map(|task| task.peer).take(8).collect();
+        write!(out, "is at {:?}, with operations on ranks {peers:?}", self.steps.front())
+    }
+}
