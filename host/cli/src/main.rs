@@ -12,10 +12,19 @@ use clap::Parser;
 enum Command {
     /// Run a program as the ranks of a job on this machine
     Run(run::Options),
+    /// Serve a node's ranks (started by `hydrant run --progress engine`)
+    Engine,
 }
 
 fn main() -> ExitCode {
     match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Engine => match hydrant::serve_engine() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("hydrant engine: {error}");
+                ExitCode::FAILURE
+            }
+        },
     }
 }

@@ -40,11 +40,7 @@ fn launch(stations: usize, body: impl FnOnce(DpdkConfig)) -> Vec<ExitStatus> {
             process::exit(2);
         });
         let (job, station) = place.split_once(' ').unwrap();
-        body(config(
-            job.parse().unwrap(),
-            station.parse().unwrap(),
-            stations,
-        ));
+        body(config(job.parse().unwrap(), station.parse().unwrap(), stations));
         process::exit(0);
     }
     hydrant_dpdk_sys::available().unwrap_or_else(|why| panic!("{why}"));
@@ -214,10 +210,7 @@ fn peers_that_end_leave_their_frames_and_do_no_harm() {
         }
         // Keep using the rings until the peers' sockets are gone.
         let server = format!("hydrant-{:016x}-0-", config.job_name);
-        while fs::read_to_string("/proc/net/unix")
-            .unwrap()
-            .contains(&server)
-        {
+        while fs::read_to_string("/proc/net/unix").unwrap().contains(&server) {
             for rank in [0, 3].repeat(1000) {
                 link.stage(rank, 64).fill(0);
                 link.flush();
@@ -300,9 +293,7 @@ fn a_missing_server_and_a_second_start_are_named() {
 fn affinity_is_kept_and_any_thread_may_drive_the_link() {
     run(3, |config| {
         let allowed = sched_getaffinity(None).unwrap();
-        let cpus: Vec<_> = (0..CpuSet::MAX_CPU)
-            .filter(|&c| allowed.is_set(c))
-            .collect();
+        let cpus: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&c| allowed.is_set(c)).collect();
         if let Some(&cpu) = [cpus[0], cpus[cpus.len() - 1]].get(config.station) {
             let mut only = CpuSet::new();
             only.set(cpu);
@@ -331,10 +322,7 @@ fn bad_settings_are_refused_before_dpdk_starts() {
     bad[1].station_of.push(2);
     bad[2].mtu = Some(100);
     let [station, rank, mtu] = bad.map(refusal);
-    assert!(matches!(
-        station,
-        LinkError::UnknownStation { station: 2, .. }
-    ));
+    assert!(matches!(station, LinkError::UnknownStation { station: 2, .. }));
     assert!(matches!(rank, LinkError::UnknownStation { station: 2, .. }));
     assert!(matches!(mtu, LinkError::Mtu { mtu: 100, .. }));
 }

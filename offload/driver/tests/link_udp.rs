@@ -7,10 +7,7 @@ use hydrant_core::link::{Link, MAX_MTU};
 use hydrant_offload::link::{LinkError, UdpLink};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-const LIMIT: Timespec = Timespec {
-    tv_sec: 30,
-    tv_nsec: 0,
-};
+const LIMIT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
 /// With and without GRO.
 const MTUS: [Option<usize>; 2] = [Some(1500), None];
 
@@ -79,9 +76,7 @@ fn frames_keep_their_bounds_through_merging() {
 #[test]
 fn alternating_frames_reach_many_stations_and_the_sender() {
     // More stations than get a connected socket.
-    let mut links: Vec<_> = (0..40)
-        .map(|_| UdpLink::bind(Some(1500)).unwrap())
-        .collect();
+    let mut links: Vec<_> = (0..40).map(|_| UdpLink::bind(Some(1500)).unwrap()).collect();
     let addresses: Vec<_> = links.iter().map(UdpLink::address).collect();
     links[0].route([&addresses[..], &addresses[..]].concat());
     let mut sent = vec![Vec::new(); 40];

@@ -27,10 +27,7 @@ pub enum LinkError {
     Mtu { mtu: usize, min: usize, max: usize },
     /// The kernel refused a step.
     #[error("cannot {action}: {cause}")]
-    System {
-        action: &'static str,
-        cause: io::Error,
-    },
+    System { action: &'static str, cause: io::Error },
     /// The job is too large for a mesh of memif ports, or empty.
     #[error("the dpdk link joins 1 to {MAX_DPDK_STATIONS} inline ranks or engines, not {0}")]
     Stations(usize),

@@ -34,10 +34,7 @@ impl Ipv4 {
     #[inline]
     fn sum(&self) -> u16 {
         let (words, _) = self.as_bytes().as_chunks();
-        let sum: u64 = words
-            .iter()
-            .map(|&w| u64::from(u32::from_be_bytes(w)))
-            .sum();
+        let sum: u64 = words.iter().map(|&w| u64::from(u32::from_be_bytes(w))).sum();
         fold((sum >> 16) as u32 + (sum & 0xffff) as u32)
     }
 }
@@ -116,8 +113,7 @@ impl Headers {
             && got.destination_port == PORT
             && usize::from(got.ip.len.get()) == IP_HEADER + udp_len
             && got.ip.sum() == u16::MAX;
-        rest.get(..udp_len.checked_sub(UDP_HEADER)?)
-            .filter(|_| ours)
+        rest.get(..udp_len.checked_sub(UDP_HEADER)?).filter(|_| ours)
     }
 }
 

@@ -94,11 +94,7 @@ impl DpdkLink {
             own: OwnFrames::new(mtu, depth),
             route: config.station_of.iter().map(route).collect(),
             station_of: config.station_of,
-            path: Path {
-                mtu,
-                depth,
-                verifies: true,
-            },
+            path: Path { mtu, depth, verifies: true },
             burst: (RECEIVE_BYTES / mtu).clamp(1, BURST),
             staged: 0,
             staged_bytes: 0,
@@ -185,11 +181,9 @@ impl Link for DpdkLink {
         };
         for (port, peer) in self.peers.iter().enumerate() {
             // Foreign packets count, since zero would say that nothing is waiting behind them.
-            count += ports.receive(port, self.burst, |packet| {
-                match peer.incoming.strip(packet) {
-                    Some(frame) => each(frame),
-                    None => self.foreign += 1,
-                }
+            count += ports.receive(port, self.burst, |packet| match peer.incoming.strip(packet) {
+                Some(frame) => each(frame),
+                None => self.foreign += 1,
             });
         }
         count

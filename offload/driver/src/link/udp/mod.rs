@@ -65,11 +65,7 @@ impl UdpLink {
             sender: Sender::new(sys::has_gso(socket.as_fd())),
             socket,
             address,
-            path: Path {
-                mtu,
-                depth: depth(granted, mtu),
-                verifies: true,
-            },
+            path: Path { mtu, depth: depth(granted, mtu), verifies: true },
             inbox: Box::new(Buffer([0; MAX_DATAGRAM])),
             gro,
             streak: 0,

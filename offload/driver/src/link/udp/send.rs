@@ -73,10 +73,7 @@ impl Sender {
             let station = *known.entry(address).or_insert(index);
             if station == index {
                 let connected = (index < MAX_CONNECTED).then(|| connect_socket(address).ok());
-                self.stations.push(Station {
-                    address,
-                    connected: connected.flatten(),
-                });
+                self.stations.push(Station { address, connected: connected.flatten() });
             }
             self.station_of.push(station as u32);
         }
@@ -94,11 +91,7 @@ impl Sender {
         let run = &mut self.runs[slot];
         if self.open & (1 << slot) == 0 {
             self.open |= 1 << slot;
-            *run = Run {
-                station,
-                frame_len: len,
-                ..Run::default()
-            };
+            *run = Run { station, frame_len: len, ..Run::default() };
         }
         run.frames += 1;
         run.bytes += len;

@@ -43,10 +43,7 @@ pub(super) fn send_run(
     run: &[u8],
     frame_len: u16,
 ) -> Result<(), Errno> {
-    let mut data = libc::iovec {
-        iov_base: run.as_ptr().cast_mut().cast(),
-        iov_len: run.len(),
-    };
+    let mut data = libc::iovec { iov_base: run.as_ptr().cast_mut().cast(), iov_len: run.len() };
     // SAFETY: both are integers and pointers, for which zero is valid.
     let (mut message, mut control): (libc::msghdr, Control<u16>) = unsafe { mem::zeroed() };
     control.header.cmsg_len = (size_of::<libc::cmsghdr>() + size_of::<u16>()) as _;
@@ -60,9 +57,7 @@ pub(super) fn send_run(
     let mut name = to.map(|to| libc::sockaddr_in {
         sin_family: libc::AF_INET as _,
         sin_port: to.port().to_be(),
-        sin_addr: libc::in_addr {
-            s_addr: to.ip().to_bits().to_be(),
-        },
+        sin_addr: libc::in_addr { s_addr: to.ip().to_bits().to_be() },
         sin_zero: [0; 8],
     });
     if let Some(name) = &mut name {
@@ -79,10 +74,7 @@ pub(super) fn send_run(
 /// Reads a datagram, or a run that GRO kept whole. Returns its length and that of its frames.
 #[inline]
 pub(super) fn receive_run(socket: BorrowedFd<'_>, into: &mut [u8]) -> Option<(usize, usize)> {
-    let mut data = libc::iovec {
-        iov_base: into.as_mut_ptr().cast(),
-        iov_len: into.len(),
-    };
+    let mut data = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     // SAFETY: both are integers and pointers, for which zero is valid.
     let (mut message, mut control): (libc::msghdr, Control<c_int>) = unsafe { mem::zeroed() };
     message.msg_iov = &raw mut data;

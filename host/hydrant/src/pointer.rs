@@ -1,0 +1,156 @@
+//! Addresses that mean the same on every rank.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::ops::{Add, AddAssign, Sub, SubAssign};
+
+use hydrant_core::Address;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::Rank;
+
+/// The place of a `T` in some rank's segment.
+///
+/// It comes from [`Segment::at`](crate::Segment::at), and can be stored in segments and sent in
+/// payloads. Arithmetic counts in elements and never fails; the address is checked when it is used.
+///
+/// ```
+/// # let job = hydrant::Job::join()?;
+/// let table = job.attach::<u32>(8)?;
+/// let third = table.at(0, 0) + 2;
+/// assert_eq!(third, table.at(0, 2));
+/// assert_eq!(third.index(), 2);
+/// assert!(job.write(third + 6, 1).is_err());
+/// # Ok::<(), hydrant::Error>(())
+/// ```
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(transparent)]
+pub struct GlobalPtr<T> {
+    pub(crate) place: Place,
+    element: PhantomData<fn() -> T>,
+}
+
+/// A global pointer without its type.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub(crate) struct Place {
+    pub offset: i64,
+    pub rank: Rank,
+    pub segment: u8,
+    unused: [u8; 3],
+}
+
+impl Place {
+    /// A negative offset becomes one that no segment has.
+    #[inline(always)]
+    pub fn address(self) -> Address {
+        Address { segment: self.segment, offset: self.offset as u64 }
+    }
+}
+
+impl<T> GlobalPtr<T> {
+    #[inline(always)]
+    pub(crate) fn new(rank: Rank, segment: u8, offset: i64) -> Self {
+        Self { place: Place { offset, rank, segment, unused: [0; 3] }, element: PhantomData }
+    }
+
+    /// The rank whose memory it points into.
+    #[inline]
+    pub fn rank(self) -> Rank {
+        self.place.rank
+    }
+
+    /// How many elements it is from the start of its segment.
+    #[inline]
+    pub fn index(self) -> isize {
+        self.place.offset.div_euclid(size_of::<T>().max(1) as i64) as isize
+    }
+
+    /// The same place in another rank's part of the segment.
+    #[inline]
+    #[must_use]
+    pub fn on(self, rank: Rank) -> Self {
+        Self::new(rank, self.place.segment, self.place.offset)
+    }
+
+    /// The same place, as one of a `U`.
+    #[inline]
+    pub fn cast<U>(self) -> GlobalPtr<U> {
+        GlobalPtr { place: self.place, element: PhantomData }
+    }
+
+    /// The place `count` elements on, or back.
+    #[inline(always)]
+    #[must_use]
+    pub fn offset(self, count: isize) -> Self {
+        let bytes = (count as i64).checked_mul(size_of::<T>() as i64);
+        // An overflow must not wrap round to a valid address.
+        let offset =
+            bytes.and_then(|bytes| self.place.offset.checked_add(bytes)).unwrap_or(i64::MIN);
+        Self::new(self.place.rank, self.place.segment, offset)
+    }
+}
+
+impl<T> Add<usize> for GlobalPtr<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, count: usize) -> Self {
+        self.offset(count.try_into().unwrap_or(isize::MAX))
+    }
+}
+
+impl<T> Sub<usize> for GlobalPtr<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, count: usize) -> Self {
+        self.offset(-count.try_into().unwrap_or(isize::MAX))
+    }
+}
+
+impl<T> AddAssign<usize> for GlobalPtr<T> {
+    #[inline]
+    fn add_assign(&mut self, count: usize) {
+        *self = *self + count;
+    }
+}
+
+impl<T> SubAssign<usize> for GlobalPtr<T> {
+    #[inline]
+    fn sub_assign(&mut self, count: usize) {
+        *self = *self - count;
+    }
+}
+
+// Derives would ask the same of `T`.
+
+impl<T> Clone for GlobalPtr<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for GlobalPtr<T> {}
+
+impl<T> PartialEq for GlobalPtr<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.place == other.place
+    }
+}
+
+impl<T> Eq for GlobalPtr<T> {}
+
+impl<T> Hash for GlobalPtr<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.place.hash(state);
+    }
+}
+
+impl<T> fmt::Debug for GlobalPtr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Place { offset, rank, segment, .. } = self.place;
+        write!(f, "GlobalPtr(rank {rank}, segment {segment}, byte {offset})")
+    }
+}

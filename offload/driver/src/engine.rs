@@ -1,0 +1,97 @@
+//! The engine's loop: one link, and a core for each rank of the node.
+
+use std::os::fd::BorrowedFd;
+
+use hydrant_core::wire::target_of;
+use hydrant_core::{Link, Micros, Rank, Service};
+
+use crate::clock::Clock;
+use crate::error::{SystemError, failed};
+use crate::memory::ArenaWindow;
+use crate::{Arena, BellPull, Idle, Network, Watch};
+
+/// How often an engine that never sleeps asks whether the job is over.
+const DISMISSAL_CHECK: Micros = 10_000;
+
+/// A rank that an engine is to serve.
+pub struct Guest {
+    /// Its number.
+    pub rank: Rank,
+    /// Its memory, endpoint included.
+    pub arena: Arena,
+    /// Wakes it.
+    pub bell: BellPull,
+}
+
+/// Runs the cores of a node's ranks, whatever those ranks are doing.
+pub struct Engine {
+    /// In order of rank.
+    ranks: Vec<Rank>,
+    services: Vec<(Service<'static, ArenaWindow>, BellPull)>,
+    network: Network,
+    clock: Clock,
+    idle: Idle,
+}
+
+impl Engine {
+    /// `guests` is not empty, and is in order of rank.
+    pub fn new(guests: Vec<Guest>, network: Network, idle: Idle) -> Result<Self, SystemError> {
+        let ranks = guests.iter().map(|guest| guest.rank).collect();
+        let serve = |Guest { rank, arena, bell }| {
+            let ((config, block), end) = (network.equip(rank), arena.engine_end()?);
+            let window = ArenaWindow::new(arena, end.staging);
+            let service = Service::new(config, block, end, window);
+            Ok((
+                service.map_err(|error| failed("start a core")(std::io::Error::other(error)))?,
+                bell,
+            ))
+        };
+        let services = guests.into_iter().map(serve).collect::<Result<_, SystemError>>()?;
+        Ok(Self { ranks, services, network, clock: Clock::new(), idle })
+    }
+
+    /// Serves until `dismissed` says so. `dismissal` becomes readable by then.
+    pub fn run(&mut self, dismissal: Option<BorrowedFd>, dismissed: impl Fn() -> bool) {
+        let mut next_check = 0;
+        loop {
+            let now = self.clock.now();
+            if now >= next_check {
+                if dismissed() {
+                    return;
+                }
+                next_check = now + DISMISSAL_CHECK;
+            }
+            if self.poll(now) {
+                self.idle.reset();
+            } else if self.idle.pause() {
+                let deadline =
+                    self.services.iter().filter_map(|(it, _)| it.core().deadline()).min();
+                let timeout = deadline.map(|deadline| self.clock.until(deadline));
+                self.idle.sleep(Watch {
+                    fds: [self.network.fd(), dismissal],
+                    timeout,
+                    unannounced: false,
+                });
+                next_check = 0;
+            }
+        }
+    }
+
+    #[inline]
+    fn poll(&mut self, now: Micros) -> bool {
+        let Self { ranks, services, network, .. } = self;
+        let received = network.receive(|frame| {
+            // A frame for nobody here goes to the first core, which counts it as it drops it.
+            let index = target_of(frame).and_then(|rank| ranks.binary_search(&rank).ok());
+            services[index.unwrap_or(0)].0.receive(frame, now);
+        });
+        let mut busy = received > 0;
+        for (service, bell) in services {
+            if service.poll(network, now) {
+                bell.ring();
+                busy = true;
+            }
+        }
+        network.take_sent() || busy
+    }
+}

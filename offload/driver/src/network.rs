@@ -1,0 +1,109 @@
+//! Whichever link a job uses between stations, with faults if it asked for them.
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use hydrant_core::injector::{Injector, Rates};
+use hydrant_core::{Block, Config, Limits, Link, Path, Rank};
+
+use crate::BellPull;
+use crate::link::{DpdkLink, UdpLink};
+
+/// A connected link.
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
+pub enum Port {
+    /// Kernel sockets.
+    Udp(UdpLink),
+    /// memif cannot wake a sleeper, so it comes with every station's bell.
+    Dpdk(DpdkLink, Vec<BellPull>),
+}
+
+/// A station's link to the others.
+pub struct Network {
+    port: Port,
+    path: Path,
+    key: u64,
+    ranks: u32,
+    injector: Option<Injector<'static>>,
+    staged: bool,
+}
+
+impl Network {
+    /// `faults` are the rates and the seed of the damage done to frames that arrive here.
+    pub fn new(port: Port, key: u64, ranks: u32, faults: Option<(Rates, u64)>) -> Self {
+        let mut path = match &port {
+            Port::Udp(link) => link.path(),
+            Port::Dpdk(link, _) => link.path(),
+        };
+        path.verifies &= faults.is_none_or(|(rates, _)| rates.corrupt == 0);
+        let injector = faults.map(|(rates, seed)| {
+            let storage = vec![0; Injector::BYTES].leak().try_into().expect("it has that length");
+            Injector::new(rates, seed, storage)
+        });
+        Self { port, path, key, ranks, injector, staged: false }
+    }
+
+    /// What a core needs to speak for `rank` over this network.
+    pub(crate) fn equip(&self, rank: Rank) -> (Config, Block<'static>) {
+        let Self { ranks, key, path, .. } = *self;
+        let config = Config { rank, ranks, key, incarnation: 0, path, limits: Limits::HOST };
+        (config, Block::forever(vec![0; config.block_bytes()].leak()))
+    }
+
+    /// Readable when a frame has arrived. With none, the bell rings instead.
+    pub(crate) fn fd(&self) -> Option<BorrowedFd<'_>> {
+        match &self.port {
+            Port::Udp(link) => Some(link.as_fd()),
+            Port::Dpdk(..) => None,
+        }
+    }
+
+    /// Whether a frame was sent since this was last asked. Nothing rings for one sent to ourselves.
+    #[inline]
+    pub(crate) fn take_sent(&mut self) -> bool {
+        std::mem::take(&mut self.staged)
+    }
+}
+
+impl Link for Network {
+    #[inline]
+    fn stage(&mut self, to: Rank, len: usize) -> &mut [u8] {
+        self.staged = true;
+        match &mut self.port {
+            Port::Udp(link) => link.stage(to, len),
+            Port::Dpdk(link, _) => link.stage(to, len),
+        }
+    }
+
+    #[inline]
+    fn flush(&mut self) {
+        match &mut self.port {
+            Port::Udp(link) => link.flush(),
+            Port::Dpdk(link, bells) => {
+                link.flush();
+                let mut touched = link.take_touched();
+                while touched != 0 {
+                    bells[touched.trailing_zeros() as usize].ring();
+                    touched &= touched - 1;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
+        let injector = &mut self.injector;
+        let each = |frame: &[u8]| match injector {
+            None => each(frame),
+            Some(injector) => inject(injector, frame, &mut each),
+        };
+        match &mut self.port {
+            Port::Udp(link) => link.receive(each),
+            Port::Dpdk(link, _) => link.receive(each),
+        }
+    }
+}
+
+#[inline(never)]
+fn inject(injector: &mut Injector, frame: &[u8], each: &mut dyn FnMut(&[u8])) {
+    injector.pass(frame, each);
+}
