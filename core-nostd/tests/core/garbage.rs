@@ -1,0 +1,136 @@
+//! No bytes from a peer make a live core panic or loop, or reach its private memory.
+
+use hydrant_core::message::{Class, Payload};
+use hydrant_core::{Address, Atomic, Operation};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use crate::rig::{KEY, Node, SIZE, at, message};
+
+/// The private bytes that gets and atomics are told to write.
+const LENT: usize = 2000;
+
+/// What happens to one frame. The link verifies, so no checksum hides the damage.
+#[derive(Clone, Debug)]
+enum Mishap {
+    None,
+    Lose,
+    /// Sets bytes, mostly in the header and the first record. The sound frame may follow.
+    Edit(Vec<(usize, u8)>, bool),
+    /// Shortens it, and makes its header agree.
+    Cut(Index),
+    /// Keeps the header up to its report count, and replaces the rest.
+    Forge {
+        flags: u8,
+        reports: u8,
+        lane: u8,
+        ahead: u32,
+        body: Vec<u8>,
+    },
+}
+
+/// Small numbers and extremes get past checks that random bytes fail.
+pub fn byte() -> impl Strategy<Value = u8> {
+    prop_oneof![3 => Just(0), 3 => 0..10_u8, 2 => 250..=255_u8, 1 => any::<u8>()]
+}
+
+fn mishap() -> impl Strategy<Value = Mishap> {
+    let place = prop_oneof![1 => 0..26_usize, 6 => 26..72_usize, 1 => 72..576_usize];
+    let large = (byte(), 0..9000_usize).prop_map(|(byte, len)| vec![byte; len]);
+    let body = prop_oneof![9 => vec(byte(), 0..100), 1 => large];
+    let edits = (vec((place, byte()), 1..4), any::<bool>());
+    let forged = (0..8_u8, prop_oneof![Just(0), 0..4_u8], byte(), 0..40_u32, body);
+    prop_oneof![
+        6 => Just(Mishap::None),
+        1 => Just(Mishap::Lose),
+        4 => edits.prop_map(|(edits, both)| Mishap::Edit(edits, both)),
+        1 => any::<Index>().prop_map(Mishap::Cut),
+        2 => forged.prop_map(|(flags, reports, lane, ahead, body)| {
+            Mishap::Forge { flags, reports, lane, ahead, body }
+        }),
+    ]
+}
+
+fn deliver(node: &mut Node, sound: &[u8], mishap: &Mishap) {
+    let mut frame = sound.to_vec();
+    match mishap {
+        Mishap::None => {}
+        Mishap::Lose => return,
+        Mishap::Edit(edits, _) => {
+            edits.iter().for_each(|&(at, byte)| frame[at % sound.len()] = byte)
+        }
+        Mishap::Cut(index) => frame.truncate(32 + index.index(sound.len() - 31)),
+        Mishap::Forge { flags, reports, lane, ahead, body } => {
+            let sequence = (KEY as u32).wrapping_add(*ahead).to_le_bytes();
+            frame = [&sound[..26], &[*reports, *lane], &sequence, body].concat();
+            frame[5] = *flags;
+        }
+    }
+    if frame.len() != sound.len() {
+        let len = frame.len() as u16;
+        frame[6..8].copy_from_slice(&len.to_le_bytes());
+    }
+    node.receive(&frame);
+    if matches!(mishap, Mishap::Edit(_, true) | Mishap::Forge { .. }) {
+        node.receive(sound);
+    }
+}
+
+/// Queues one of each kind of work, as far as there is room, and handles what has arrived.
+fn keep_busy(node: &mut Node, round: usize) {
+    let own = Address::private(0);
+    let operations = [
+        Operation::PutCopy { to: at(8), data: b"copied" },
+        Operation::PutCopy { to: at(SIZE), data: b"refused" },
+        Operation::Put { to: at(64), from: own, len: 1500 },
+        Operation::Get { from: at(0), into: own, len: LENT as u64 },
+        Operation::Get { from: at(0), into: own, len: 16 },
+        Operation::Atomic { at: at(0), op: Atomic::FetchAdd(1), into: own },
+        Operation::Barrier,
+    ];
+    let payloads = [Payload::None, Payload::Medium(&[1; 1500]), Payload::Long(at(0), b"long")];
+    let request = message(&[1, 2, 3], payloads[round % payloads.len()]);
+    let peer = 1 - node.core.config().rank;
+    // Damage can jam a lane for good, and then these are declined.
+    let _ = node.post(operations[round % operations.len()], 1);
+    let _ = node.core.send(peer, [Class::Request, Class::Reply][round % 2], &request);
+    for class in [Class::Request, Class::Reply] {
+        node.drain(class, |message| assert_eq!(message.check(), Ok(())));
+    }
+}
+
+proptest! {
+    #[test]
+    fn arbitrary_bytes_are_counted_and_change_nothing(frames in vec(vec(byte(), 0..100), 1..20)) {
+        let [mut node, _] = Node::pair(true);
+        keep_busy(&mut node, 3);
+        node.transmit();
+        let before = (node.ram.clone(), node.core.entries_in_use(), node.core.deadline());
+        frames.iter().for_each(|frame| node.receive(frame));
+        let counters = node.core.counters();
+        prop_assert_eq!(counters.malformed + counters.foreign, frames.len() as u64);
+        prop_assert!(before == (node.ram, node.core.entries_in_use(), node.core.deadline()));
+    }
+
+    #[test]
+    fn a_conversation_survives_any_damage(mishaps in vec(mishap(), 1..200), pace in 1..400_u64) {
+        let mut nodes = Node::pair(true);
+        let mut mishaps = mishaps.iter().cycle();
+        for node in &mut nodes {
+            node.ram.0[SIZE as usize + LENT..].fill(0xC3);
+        }
+        for round in 0..100 {
+            for (from, to) in [(0, 1), (1, 0)] {
+                nodes[from].now += pace;
+                keep_busy(&mut nodes[from], round);
+                for (frame, mishap) in nodes[from].transmit().iter().zip(&mut mishaps) {
+                    deliver(&mut nodes[to], frame, mishap);
+                }
+            }
+        }
+        for node in &nodes {
+            prop_assert!(node.ram.0[SIZE as usize + LENT..].iter().all(|&byte| byte == 0xC3));
+        }
+    }
+}
