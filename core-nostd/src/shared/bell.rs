@@ -61,3 +61,25 @@ impl<'a> Waker<'a> {
         state & 1 == 1 && core::mem::replace(&mut self.rung, state) != state
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_sleep_is_rung_once() {
+        let word = Word::new(0);
+        let mut sleeper = Sleeper { state: u32::MAX - 3, ..Sleeper::new(&word) };
+        let mut waker = Waker::new(&word, true);
+        for _ in 0..4 {
+            assert!(!waker.must_ring());
+            // Announcing again without a retraction starts another sleep too.
+            for _ in 0..2 {
+                sleeper.announce();
+                assert!(waker.must_ring() && !waker.must_ring());
+            }
+            sleeper.announce();
+            sleeper.retract();
+        }
+    }
+}

@@ -102,3 +102,48 @@ impl<'a> Command<'a> {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    const FAR: Address = Address { segment: 1, offset: 2 << 40 };
+    const NEAR: Address = Address::private(3 << 40);
+
+    fn encoded(command: Command) -> Vec<u8> {
+        let mut bytes = std::vec![0; command.encoded_len()];
+        command.encode(9, &mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn every_command_decodes_to_itself() {
+        let swap = Atomic::CompareSwap { expected: 4, new: 5 };
+        let operations = [
+            Operation::PutCopy { to: FAR, data: b"" },
+            Operation::PutCopy { to: FAR, data: b"odd" },
+            Operation::Put { to: FAR, from: NEAR, len: u64::MAX },
+            Operation::Get { from: FAR, into: NEAR, len: 6 },
+            Operation::Atomic { at: FAR, op: Atomic::FetchAdd(7), into: NEAR },
+            Operation::Atomic { at: FAR, op: swap, into: NEAR },
+            Operation::Barrier,
+        ];
+        let attach = Command::Attach { at: FAR, len: 8 };
+        for command in operations.map(Command::Post).into_iter().chain([attach]) {
+            assert_eq!(Command::decode(&encoded(command)), Some((9, Some(command))));
+        }
+    }
+
+    #[test]
+    fn a_malformed_command_keeps_its_tag() {
+        let mut bytes = encoded(Command::Post(Operation::Barrier));
+        for len in 0..bytes.len() {
+            let tagged = len >= size_of::<Head>();
+            assert_eq!(Command::decode(&bytes[..len]), tagged.then_some((9, None)));
+        }
+        bytes[0] = u8::MAX;
+        assert_eq!(Command::decode(&bytes), Some((9, None)));
+    }
+}

@@ -39,9 +39,9 @@ impl MailboxShape {
     }
 
     /// A bit for each ring that has ever been leased. Only those are polled.
-    fn opened<'a>(&self, region: Region<'a>) -> &'a Word {
+    fn opened<'a>(&self, mut region: Region<'a>) -> &'a Word {
         assert!(self.common > 0 && self.hot + self.common <= MOST_RINGS);
-        &region.words()[0]
+        &region.cut(LINE).words()[0]
     }
 
     fn seat<'a>(&self, mut region: Region<'a>, index: usize) -> Seat<'a> {
@@ -154,6 +154,8 @@ impl<'a> Outbox<'a> {
     }
 
     /// Gives back a hot ring that has lain idle since the last call, if senders are short of them.
+    ///
+    /// Room that was reserved goes with the ring, so do not call it between `reserve` and `send`.
     pub fn tidy(&mut self) {
         let Some(tail) = self.lease.as_ref().map(Producer::tail) else { return };
         let wanted = self.shape.opened(self.region).load(Relaxed) >> self.shape.hot != 0;
