@@ -1,0 +1,84 @@
+//! One producer and one consumer, on a ring of four 16-byte places.
+
+use hydrant_core::shared::{Consumer, Producer};
+use hydrant_loom::model::{explore, together, until};
+use hydrant_loom::{Arena, check, fill};
+
+pub const CAPACITY: usize = 64;
+/// The longest bodies that take one place, and two.
+pub const SMALL: usize = 8;
+pub const LARGE: usize = 24;
+
+/// Pushes a record of each length, labelled from `first` on, waiting for room.
+pub fn produce(producer: &mut Producer, first: u32, lens: &[usize]) {
+    for (label, &len) in (first..).zip(lens) {
+        until(|| producer.push(label, len, |body| fill(label, body)));
+    }
+}
+
+/// Waits for just what [`produce`] pushed, whole and in order, taking `burst` at a time.
+pub fn consume(consumer: &mut Consumer, first: u32, lens: &[usize], burst: usize) {
+    let mut expected = (first..).zip(lens);
+    while expected.size_hint().0 > 0 {
+        until(|| {
+            let taken = consumer.drain(burst, |label, body| {
+                let (wanted, &len) = expected.next().expect("a record that nobody pushed");
+                assert_eq!(label, wanted);
+                check(label, len, body);
+                true
+            });
+            taken > 0
+        });
+    }
+}
+
+fn stream(preemptions: Option<usize>, lens: &'static [usize], burst: usize) {
+    explore(preemptions, move || {
+        let mut arena = Arena::default();
+        let (mut producer, mut consumer) = arena.ring(CAPACITY);
+        together([&mut || produce(&mut producer, 1, lens), &mut || {
+            consume(&mut consumer, 1, lens, burst)
+        }]);
+        assert!(consumer.is_empty());
+    });
+}
+
+/// A record's label and body are visible once its stamp is.
+#[test]
+fn payload_is_visible() {
+    stream(None, &[LARGE, 0], usize::MAX);
+}
+
+/// Space is written again only after the consumer has finished reading it.
+#[test]
+fn space_is_reused() {
+    stream(Some(3), &[SMALL; 5], 1);
+}
+
+/// A record that does not fit before the end arrives whole from the start, and so does the next.
+#[test]
+fn records_wrap() {
+    stream(Some(3), &[SMALL, LARGE, LARGE, SMALL], usize::MAX);
+}
+
+/// The last record ends where the first one's body lay, and the consumer finds nothing there.
+#[test]
+fn an_old_body_is_no_record() {
+    stream(Some(4), &[LARGE, SMALL, SMALL, SMALL], usize::MAX);
+}
+
+/// A record that the consumer has looked at and left is not overwritten.
+#[test]
+fn a_declined_record_stays() {
+    const LENS: [usize; 5] = [SMALL; 5];
+    explore(Some(4), || {
+        let mut arena = Arena::default();
+        let (mut producer, mut consumer) = arena.ring(CAPACITY);
+        produce(&mut producer, 0, &LENS[..3]);
+        together([&mut || produce(&mut producer, 3, &LENS[3..]), &mut || {
+            assert_eq!(consumer.drain(usize::MAX, |label, _| label == 0), 1);
+            consume(&mut consumer, 1, &LENS[1..], usize::MAX);
+        }]);
+        assert!(consumer.is_empty());
+    });
+}

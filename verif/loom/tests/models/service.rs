@@ -1,0 +1,165 @@
+//! A host and the real [`Service`], whose link leads back to itself.
+
+use std::mem::MaybeUninit;
+
+use hydrant_core::message::{Class, Message, Payload};
+use hydrant_core::shared::command::Command;
+use hydrant_core::shared::{BODY_AT, EndpointShape, HostEnd};
+use hydrant_core::{
+    Address, Atomic, Block, Config, Fault, Limits, Link, Memory, Operation, Path, Rank, Service,
+    Window,
+};
+use hydrant_loom::Arena;
+use hydrant_loom::model::{Plain, explore, together};
+
+use crate::bell::Bell;
+
+const CONFIG: Config = Config {
+    rank: 0,
+    ranks: 1,
+    key: 7,
+    incarnation: 0,
+    path: Path { mtu: 576, depth: 8, verifies: true },
+    limits: Limits { buffers: 2, transfers: 1, fetches: 1, flights: 2, gaps: 1 },
+};
+const SHAPE: EndpointShape = EndpointShape { capacity: 128, tags: 2, staging: 0 };
+
+#[derive(Default)]
+struct Loopback(Vec<Vec<u8>>);
+
+impl Link for Loopback {
+    fn stage(&mut self, _: Rank, len: usize) -> &mut [u8] {
+        self.0.push_mut(vec![0; len])
+    }
+
+    fn flush(&mut self) {}
+
+    fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
+        self.0.drain(..).map(|frame| each(&frame)).count()
+    }
+}
+
+/// The host's one segment.
+struct Segment<'a>(&'a [Plain<u8>]);
+
+impl Segment<'_> {
+    fn range(&self, at: Address, len: usize) -> Result<&[Plain<u8>], Fault> {
+        self.check(at, len as u64).map(|()| &self.0[at.offset as usize..][..len])
+    }
+}
+
+impl Memory for Segment<'_> {
+    fn check(&self, at: Address, len: u64) -> Result<(), Fault> {
+        at.within(len, self.0.len() as u64)
+    }
+
+    fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
+        self.range(at, into.len())?.iter().zip(into).for_each(|(cell, byte)| *byte = cell.get());
+        Ok(())
+    }
+
+    fn write(&mut self, at: Address, from: &[u8]) -> Result<(), Fault> {
+        self.range(at, from.len())?.iter().zip(from).for_each(|(cell, &byte)| cell.set(byte));
+        Ok(())
+    }
+
+    fn atomic(&mut self, _: Address, _: Atomic) -> Result<u64, Fault> {
+        unreachable!("no model posts an atomic")
+    }
+}
+
+impl Window for Segment<'_> {
+    fn attach(&mut self, _: Address, _: u64) -> Result<(), Fault> {
+        unreachable!("no model attaches a segment")
+    }
+}
+
+/// Waits until a condition holds, having first rung the engine for the work just queued.
+type Wait<'a> = &'a mut dyn FnMut(&mut dyn FnMut() -> bool);
+
+/// Runs `host` against an engine. The host sleeps until the engine's poll says that it has news.
+fn serve(host: impl Fn(&mut HostEnd, &[Plain<u8>], Wait)) {
+    let mut arena = Arena::default();
+    let (mut end, engine) = arena.endpoint(SHAPE);
+    let memory: [Plain<u8>; 2] = Default::default();
+    let mut block = vec![MaybeUninit::uninit(); CONFIG.block_bytes()];
+    let mut service =
+        Box::new(Service::new(CONFIG, Block::new(&mut block), engine, Segment(&memory)).unwrap());
+    let (host_bell, engine_bell) = (Bell::default(), Bell::default());
+    let done = std::cell::Cell::new(false);
+    let mut run_engine = || {
+        let (mut sleep, mut wake_host) = (engine_bell.sleeper(), host_bell.waker());
+        let mut link = Loopback::default();
+        let mut poll = || {
+            let frames = link.receive(|frame| service.receive(frame, 0));
+            let news = service.poll(&mut link, 0);
+            if news {
+                wake_host();
+            }
+            news || frames > 0 || !link.0.is_empty()
+        };
+        while !done.get() {
+            while poll() {}
+            sleep(&mut || poll() || done.get());
+        }
+    };
+    let mut run_host = || {
+        let (mut sleep, mut wake_engine) = (host_bell.sleeper(), engine_bell.waker());
+        host(&mut end, &memory, &mut |ready| {
+            wake_engine();
+            while !ready() {
+                sleep(ready);
+            }
+        });
+        done.set(true);
+        wake_engine();
+    };
+    together([&mut run_host, &mut run_engine]);
+}
+
+fn get(end: &mut HostEnd, tag: u32, from: u64) {
+    let at = |offset| Address { segment: 0, offset };
+    let command = Command::Post(Operation::Get { from: at(from), into: at(1), len: 1 });
+    assert!(end.commands.push(0, command.encoded_len(), |out| command.encode(tag, out)));
+}
+
+/// A get reads what the host wrote before posting it, and its result or the target's fault is
+/// visible once it is counted. The host is woken for each.
+#[test]
+fn commands_finish() {
+    explore(Some(2), || {
+        serve(|end, memory, wait| {
+            memory[0].set(42);
+            get(end, 0, 0);
+            wait(&mut || end.tallies.finished(0) == 1);
+            assert_eq!((memory[1].get(), end.tallies.new_fault(0, &mut 0)), (42, None));
+            get(end, 1, memory.len() as u64);
+            wait(&mut || end.tallies.finished(1) == 1);
+            assert_eq!(end.tallies.new_fault(1, &mut 0), Some(Fault::OutOfBounds));
+        });
+    });
+}
+
+/// A request and then a reply go out and come back whole, each in the rings of its class.
+#[test]
+fn messages_return() {
+    explore(Some(2), || {
+        serve(|end, _, wait| {
+            for class in [Class::Request as usize, Class::Reply as usize] {
+                let sent = Message {
+                    handler: 3,
+                    args: &[class as u32],
+                    payload: Payload::Medium(b"data"),
+                };
+                let len = sent.encoded_len(BODY_AT);
+                assert!(end.outgoing[class].push(0, len, |out| sent.encode(out, BODY_AT)));
+                wait(&mut || !end.incoming[class].is_empty());
+                let taken = end.incoming[class].drain(usize::MAX, |source, body| {
+                    assert_eq!((source, Message::decode(body, BODY_AT)), (0, Some((sent, len))));
+                    true
+                });
+                assert_eq!(taken, 1);
+            }
+        });
+    });
+}
