@@ -1,2 +1,0 @@
-//! Links Hydrant's core into a bare-metal image that has no allocator.
-#![no_std]

@@ -1,0 +1,55 @@
+//! A link and a window that the optimiser cannot see through, so it keeps every path of the core.
+
+use core::hint::black_box;
+
+use hydrant_core::link::MIN_MTU;
+use hydrant_core::{Address, Atomic, Fault, Link, Memory, Rank, Window};
+
+pub struct OpaqueLink(pub [u8; MIN_MTU]);
+
+impl Link for OpaqueLink {
+    fn stage(&mut self, to: Rank, len: usize) -> &mut [u8] {
+        black_box((to, &mut self.0[..len])).1
+    }
+
+    fn flush(&mut self) {
+        black_box(self);
+    }
+
+    fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
+        each(black_box(&self.0));
+        1
+    }
+}
+
+pub struct OpaqueWindow;
+
+/// Uses `input`, and gives a result that could be anything.
+fn answer<T>(input: impl Sized) -> Result<T, Fault> {
+    black_box(input);
+    black_box(Err(Fault::NoSegment))
+}
+
+impl Memory for OpaqueWindow {
+    fn check(&self, at: Address, len: u64) -> Result<(), Fault> {
+        answer((at, len))
+    }
+
+    fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
+        answer((at, into))
+    }
+
+    fn write(&mut self, at: Address, from: &[u8]) -> Result<(), Fault> {
+        answer((at, from))
+    }
+
+    fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault> {
+        answer((at, op))
+    }
+}
+
+impl Window for OpaqueWindow {
+    fn attach(&mut self, at: Address, len: u64) -> Result<(), Fault> {
+        answer((at, len))
+    }
+}
