@@ -10,7 +10,7 @@ pub const MAX_DPDK_STATIONS: u32 = 16;
 
 const MIN_MTU: usize = 640;
 const MAX_UDP_MTU: usize = 65535;
-const MAX_DPDK_MTU: usize = 1500;
+const MAX_DPDK_MTU: usize = 9000;
 
 /// Why there is no layout for some settings.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

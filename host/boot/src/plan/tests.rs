@@ -75,7 +75,7 @@ fn impossible_layouts_are_refused() {
         (2, "--mtu 1500", "--mtu needs a network"),
         (2, "--link udp --mtu 639", "640 to 65535"),
         (2, "--link udp --mtu 65536", "640 to 65535"),
-        (2, "--link dpdk --mtu 1501", "640 to 1500"),
+        (2, "--link dpdk --mtu 9001", "640 to 9000"),
         (17, "--link dpdk", "at most 16"),
     ] {
         let error = plan(ranks, settings).unwrap_err().to_string();

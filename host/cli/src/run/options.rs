@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(long, value_name = "RATES")]
     fault: Option<String>,
 
-    /// The network link's IP MTU: 640 to 65535, or to 1500 on dpdk [env: HYDRANT_MTU]
+    /// The network link's IP MTU: 640 to 65535, or to 9000 on dpdk [env: HYDRANT_MTU]
     #[arg(long, value_name = "BYTES")]
     mtu: Option<String>,
 

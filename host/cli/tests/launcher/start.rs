@@ -141,7 +141,7 @@ fn bad_options_start_nothing() {
         ("-n 2 --nodes 3", "--nodes must be"),
         ("-n 2 --link udp --fault loss=1", "could never finish"),
         ("-n 2 --fault loss=0.1", "needs a network link"),
-        ("-n 2 --link dpdk --mtu 9000", "640 to 1500"),
+        ("-n 2 --link dpdk --mtu 9001", "640 to 9000"),
         ("-n 2 --wait slep", "did you mean `sleep`?"),
     ] {
         let outcome = outcome(&mut sh(options, "echo started"));
