@@ -15,6 +15,11 @@ fn before(a: u32, b: u32) -> bool {
     (a.wrapping_sub(b) as i32) < 0
 }
 
+/// A number up to `most`, far from that of any seed nearby (Fibonacci hashing).
+fn scatter(seed: u32, most: u32) -> u32 {
+    ((u64::from(seed.wrapping_mul(0x9e37_79b9)) * u64::from(most)) >> 32) as u32
+}
+
 impl Core<'_> {
     #[inline]
     pub(super) fn on_ack(
@@ -190,14 +195,18 @@ impl Core<'_> {
         let tail = outbound.flights.tail;
         let use_tail = outbound.backoff == 0 && self.flights[tail].state == FlightState::Sent;
         let id = if use_tail { tail } else { outbound.flights.head };
-        (outbound.since, outbound.backoff) = (stamp, outbound.backoff.saturating_add(1));
+        outbound.backoff = outbound.backoff.saturating_add(1);
         if outbound.backoff > TAIL_PROBES && outbound.credit > 0 {
             state.congestion.on_timeout();
         }
         let wait = state.congestion.probe_after(outbound.backoff);
         self.counters.probes += 1;
+        // Probes that kept in step would overflow a short queue in the same way for ever.
+        let salt = self.counters.probes as u32 ^ self.config.rank.rotate_left(16);
+        let early = scatter(stamp.wrapping_add(salt), wait / 4);
+        outbound.since = stamp.wrapping_sub(early);
         self.mark_lost(peer, lane, id);
-        wait
+        wait - early
     }
 
     pub(super) fn find_flight(&mut self, peer: Rank, lane: Lane, wanted: u32) -> Option<Id> {
