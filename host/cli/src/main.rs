@@ -1,5 +1,6 @@
 //! The `hydrant` command.
 
+mod demo;
 mod run;
 
 use std::process::ExitCode;
@@ -12,6 +13,11 @@ use clap::Parser;
 enum Command {
     /// Run a program as the ranks of a job on this machine
     Run(run::Options),
+    /// Show a histogram, a halo exchange and access to a stopped rank, over DPDK engines
+    Demo,
+    /// Play a rank of one of the demo's jobs
+    #[command(name = demo::RANK_COMMAND, hide = true)]
+    DemoRank { scene: demo::Scene },
     /// Serve a node's ranks (started by `hydrant run --progress engine`)
     Engine,
 }
@@ -19,6 +25,8 @@ enum Command {
 fn main() -> ExitCode {
     match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Demo => demo::run(),
+        Command::DemoRank { scene } => demo::play(scene),
         Command::Engine => match hydrant::serve_engine() {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {
