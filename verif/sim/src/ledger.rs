@@ -144,9 +144,11 @@ impl Ledger {
         })
     }
 
-    /// The source and target of some message that has not been handled.
+    /// The source and target of some message that has not been handled, if possible one that
+    /// the absent host does not explain.
     pub fn unhandled(&self) -> Option<(Rank, Rank)> {
-        self.mail.keys().next().map(|&(source, target, ..)| (source, target))
+        let pairs = self.mail.keys().map(|&(source, target, ..)| (source, target));
+        pairs.min_by_key(|&(source, target)| self.involves_absent(source, target))
     }
 
     pub fn on_atomic(&mut self, target: Rank, at: Address, op: Atomic, earlier: u64) {

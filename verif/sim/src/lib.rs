@@ -8,11 +8,11 @@
 //!
 //! | Checked | In |
 //! |---|---|
-//! | each message is handled once, intact and aligned; atomics form one history; barriers hold | `ledger` |
+//! | messages are handled once and intact; atomics form one history; barriers hold | `ledger` |
 //! | each byte lands once, before its operation finishes, and nothing else is touched | `ram` |
 //! | each operation finishes once, with the right fault if it is flawed | `host` |
 //! | a reply is accepted whenever `can_reply` said so | `driver` |
-//! | progress, also around a host that takes no messages; no entry or timer left at the end | `world` |
+//! | progress, also around an absent host; no entry or timer is left at the end | `world` |
 
 mod driver;
 mod host;

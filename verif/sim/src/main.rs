@@ -14,10 +14,12 @@ struct Options {
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
     /// How many seeds to run
-    #[arg(long, value_name = "R", default_value_t = 100, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "R", default_value_t = 100)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     runs: u32,
     /// Ranks in each job, up to 1024 [default: drawn from the seed, up to 64]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
     ranks: Option<u32>,
 }
 

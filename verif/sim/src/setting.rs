@@ -5,7 +5,7 @@ use hydrant_core::{Config, Limits, Micros, Path, Rank};
 
 use crate::random::Random;
 
-/// The most ranks in a job. Each keeps state for every other, so so many take about 400 MB.
+/// The most ranks in a job. Each keeps state for every other, and so many can take 1 GB.
 pub const MAX_RANKS: u32 = 1024;
 
 /// With this many buffers, a host that takes no messages must hold up nobody else.

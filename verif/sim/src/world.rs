@@ -72,7 +72,7 @@ pub fn simulate(setting: &Setting, programs: Vec<Vec<Step>>) -> Report {
     world.conclude()
 }
 
-impl World<'_> {
+impl<'a> World<'a> {
     fn wake(&mut self, rank: Rank, actor: Actor, at: Micros) {
         let (alarm, at) = (&mut self.nodes[rank as usize].alarms[actor as usize], at.max(self.now));
         if alarm.is_none_or(|set| at < set) {
@@ -242,9 +242,7 @@ impl World<'_> {
         report[Stat::ClockWraps] += (self.progress_at >> 32) - (self.setting.start >> 32);
         report
     }
-}
 
-impl<'a> World<'a> {
     fn turn(&mut self, rank: Rank) -> (&mut Node<'a>, Turn<'_>) {
         let (network, ledger) = (&mut self.network, &mut self.ledger);
         (&mut self.nodes[rank as usize], Turn { rank, now: self.now, network, ledger })

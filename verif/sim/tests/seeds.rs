@@ -22,6 +22,12 @@ fn the_first_seeds_pass_and_reach_every_rare_path() {
 }
 
 #[test]
+fn probes_do_not_keep_in_step() {
+    // With a queue of one frame, the answer to the second of two probes was dropped every time.
+    assert!(run(5711, None)[Stat::Overflowed] > 0);
+}
+
+#[test]
 fn one_rank_and_hundreds_pass() {
     for (seed, ranks) in [(1, 1), (2, 1), (3, 200), (4, 257)] {
         let report = run(seed, Some(ranks));
