@@ -1,0 +1,187 @@
+//! Turns a row's costs into figures, ratios and a verdict.
+
+use serde::Serialize;
+
+use crate::measure::Samples;
+use crate::rows::{Row, Target};
+use crate::stats::Summary;
+use crate::unit::Unit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Met,
+    Missed,
+    /// Within its bound, but the baseline's own row was not run or not met.
+    Provisional,
+    /// A peer could not be run.
+    Unmeasured,
+    NoTarget,
+    /// The job failed, hung or moved the wrong data.
+    Failed,
+}
+
+/// Something that Hydrant is compared with.
+#[derive(Serialize)]
+pub struct Base {
+    pub label: &'static str,
+    pub unit: Unit,
+    pub figure: Summary,
+    /// Hydrant's figure over this one, if their units agree.
+    pub ratio: Option<Summary>,
+}
+
+#[derive(Serialize)]
+pub struct Bound {
+    /// `figure`, or what the ratio is taken to.
+    pub on: &'static str,
+    pub value: f64,
+    pub at_least: bool,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub name: String,
+    pub unit: Unit,
+    pub hydrant: Option<Summary>,
+    pub floor: Option<Base>,
+    pub ucx: Option<Base>,
+    pub ucx_error: Option<String>,
+    pub gasnet_estimate: Option<Base>,
+    /// The ratio that the target bounds, or else the ratio to the floor.
+    pub ratio: Option<Summary>,
+    pub target: Option<Bound>,
+    pub verdict: Verdict,
+    pub notes: Vec<String>,
+}
+
+impl Outcome {
+    fn blank(row: &Row) -> Self {
+        let unit = row.subject.unit();
+        let bound = |on, value| Some(Bound { on, value, at_least: unit.more_is_better() });
+        let target = match (row.target, row.ucx, row.gasnet) {
+            (Target::None, ..) => None,
+            (Target::Figure(value), ..) => bound("figure", value),
+            (Target::Floor(value), ..) => bound("floor", value),
+            (Target::Peer(value), Some(_), Some(_)) => bound("best peer", value),
+            (Target::Peer(value), Some(_), None) => bound("UCX", value),
+            (Target::Peer(value), None, _) => bound("estimate", value),
+        };
+        Self {
+            name: row.name.clone(),
+            unit,
+            hydrant: None,
+            floor: None,
+            ucx: None,
+            ucx_error: None,
+            gasnet_estimate: None,
+            ratio: None,
+            target,
+            verdict: Verdict::Failed,
+            notes: row.note.iter().map(|&note| note.into()).collect(),
+        }
+    }
+
+    pub fn failed(row: &Row, why: String) -> Self {
+        Self { notes: vec![why], ..Self::blank(row) }
+    }
+
+    fn base(&self, label: &'static str, unit: Unit, costs: &[f64]) -> Option<Base> {
+        let figure = figures(unit, costs)?;
+        let ratio = self.hydrant.as_ref().filter(|_| unit == self.unit);
+        Some(Base { label, unit, ratio: ratio.and_then(|own| own.over(&figure)), figure })
+    }
+
+    fn decide(&self) -> Verdict {
+        let Some(bound) = &self.target else { return Verdict::NoTarget };
+        let judged = if bound.on == "figure" { &self.hydrant } else { &self.ratio };
+        match judged.as_ref().filter(|_| self.ucx_error.is_none()).map(|it| it.median) {
+            None => Verdict::Unmeasured,
+            Some(median) if bound.at_least && median >= bound.value => Verdict::Met,
+            Some(median) if !bound.at_least && median <= bound.value => Verdict::Met,
+            Some(_) => Verdict::Missed,
+        }
+    }
+}
+
+fn figures(unit: Unit, costs: &[f64]) -> Option<Summary> {
+    Summary::of(costs.iter().map(|&cost| unit.figure(cost)))
+}
+
+/// `earlier` holds the rows that have run so far.
+pub fn judge(row: &Row, samples: &Samples, earlier: &[Outcome]) -> Outcome {
+    let (mut outcome, unit) = (Outcome::blank(row), row.subject.unit());
+    let estimate = |round: usize| Some(row.gasnet?.cost(*samples.floor.get(round)?));
+    let best_peer = |round: usize| {
+        estimate(round).into_iter().chain(samples.ucx.get(round).copied()).reduce(f64::min)
+    };
+    outcome.hydrant = figures(unit, &samples.subject);
+    if let Some((label, part)) = &row.floor {
+        outcome.floor = outcome.base(label, part.unit(), &samples.floor);
+    }
+    match &samples.ucx_way {
+        Some(Ok(way)) => outcome.ucx = outcome.base(way, unit, &samples.ucx),
+        Some(Err(why)) => outcome.ucx_error = Some(why.clone()),
+        None => {}
+    }
+    outcome.gasnet_estimate =
+        outcome.base("GASNet", unit, &Vec::from_iter((0..).map_while(estimate)));
+    outcome.ratio = match row.target {
+        Target::Peer(_) if outcome.ucx_error.is_some() => None,
+        Target::Peer(_) => outcome
+            .base("best peer", unit, &Vec::from_iter((0..).map_while(best_peer)))
+            .and_then(|it| it.ratio),
+        _ => outcome.floor.as_ref().and_then(|it| it.ratio.clone()),
+    };
+    outcome.verdict = outcome.decide();
+    if let Some(baseline) = &row.baseline
+        && outcome.verdict == Verdict::Met
+        && !earlier.iter().any(|it| it.name == *baseline && it.verdict == Verdict::Met)
+    {
+        outcome.verdict = Verdict::Provisional;
+        outcome.notes.push(format!("It counts only in a run that meets {baseline} too."));
+    }
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(name: &str) -> Row {
+        crate::rows::all().into_iter().find(|row| row.name == name).unwrap()
+    }
+
+    fn samples(subject: f64, floor: f64, ucx: Option<f64>) -> Samples {
+        let ucx_way = ucx.map(|_| Ok("way"));
+        Samples { subject: vec![subject], floor: vec![floor], ucx: Vec::from_iter(ucx), ucx_way }
+    }
+
+    #[test]
+    fn the_better_peer_sets_the_bar() {
+        let verdict =
+            |name, own, ucx| judge(&row(name), &samples(own, 1.0, Some(ucx)), &[]).verdict;
+        assert_eq!(verdict("shm.round-trip", 1.2, 9.0), Verdict::Met);
+        assert_eq!(verdict("shm.round-trip", 1.3, 9.0), Verdict::Missed);
+        assert_eq!(verdict("shm.round-trip", 1.2, 1.5), Verdict::Missed);
+        assert_eq!(verdict("udp.am-rate", 0.03, 9.0), Verdict::Met);
+        assert_eq!(verdict("udp.am-rate", 0.04, 9.0), Verdict::Missed);
+        assert_eq!(verdict("udp.am-rate", 0.03, 0.5), Verdict::Missed);
+    }
+
+    #[test]
+    fn a_row_without_its_peer_is_never_met() {
+        let samples = Samples { ucx_way: Some(Err("absent".into())), ..samples(0.1, 1.0, None) };
+        assert_eq!(judge(&row("shm.round-trip"), &samples, &[]).verdict, Verdict::Unmeasured);
+    }
+
+    #[test]
+    fn a_comparison_with_itself_needs_its_baseline() {
+        let verdict = |baseline| {
+            let earlier = judge(&row("dpdk.round-trip"), &samples(baseline, 1.0, None), &[]);
+            judge(&row("offload.dpdk.get"), &samples(1.0, 1.0, None), &[earlier]).verdict
+        };
+        assert_eq!(verdict(1.2), Verdict::Met);
+        assert_eq!(verdict(1.4), Verdict::Provisional);
+    }
+}

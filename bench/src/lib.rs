@@ -1,1 +1,0 @@
-//! Hydrant's benchmarks, beside floors and peers.

@@ -1,0 +1,117 @@
+//! `hydrant-bench`: Hydrant's speed, beside floors and peers measured in the same moments.
+//!
+//! `rows` says what is compared with what. For each row, `measure` starts the jobs, whose ranks are
+//! this program again (`rank`), and UCX (`ucx`), and gives each a short turn in every round.
+//! `judge` takes the ratios round by round, and `report` prints them.
+
+mod child;
+mod cores;
+mod judge;
+mod measure;
+mod rank;
+mod report;
+mod rows;
+mod stats;
+#[allow(unsafe_code)]
+mod sys;
+mod ucx;
+mod unit;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, ValueEnum};
+
+use judge::{Outcome, Verdict};
+use measure::Programs;
+use rows::Row;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+/// Measures Hydrant beside floors and peers. A missed target is not a failure; wrong data is.
+#[derive(Parser)]
+#[command(name = "hydrant-bench", version)]
+struct Options {
+    /// Rows such as `udp.round-trip`, or groups such as `udp` [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Print JSON, with every round's figures
+    #[arg(long)]
+    json: bool,
+    /// Rounds for each row [default: 15, or 3 for the slow ones]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
+    /// List the rows, each with the command that runs its ranks alone
+    #[arg(long, conflicts_with_all = ["json", "rounds"])]
+    list: bool,
+    #[arg(long, hide = true, exclusive = true)]
+    role: Option<Role>,
+}
+
+/// What this program is started again as.
+#[derive(Clone, Copy, ValueEnum)]
+enum Role {
+    Rank,
+    /// A rank of a job that never sleeps, and so is stopped between its turns.
+    SpinningRank,
+    EmptyRank,
+    Ucx,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let done = match options.role {
+        None => run(&options),
+        Some(Role::Rank) => rank::serve(false),
+        Some(Role::SpinningRank) => rank::serve(true),
+        Some(Role::EmptyRank) => rank::join_and_finish(),
+        Some(Role::Ucx) => ucx::serve(),
+    };
+    let reader_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match done {
+        Err(error) if !error.downcast_ref().is_some_and(reader_left) => {
+            eprintln!("hydrant-bench: {error}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run(options: &Options) -> Result<()> {
+    let rows = rows::select(rows::all(), &options.names)
+        .unwrap_or_else(|why| Options::command().error(ErrorKind::InvalidValue, why).exit());
+    if options.list {
+        return Ok(io::stdout().write_all(report::list(&rows).as_bytes())?);
+    }
+    let programs = Programs::find()?;
+    let [first, second] = cores::keep_two()?;
+    eprintln!("{} on cores {first} and {second}", programs.launcher.display());
+    if cfg!(debug_assertions) {
+        eprintln!("This is a debug build: use --release for figures that mean something.");
+    }
+    let outcomes = measure_all(&rows, &programs, options.rounds);
+    let text = match options.json {
+        true => serde_json::to_string_pretty(&outcomes)? + "\n",
+        false => report::table(&outcomes),
+    };
+    io::stdout().write_all(text.as_bytes())?;
+    match outcomes.iter().filter(|it| it.verdict == Verdict::Failed).count() {
+        0 => Ok(()),
+        failed => Err(format!("{failed} of {} rows failed to run", rows.len()).into()),
+    }
+}
+
+fn measure_all(rows: &[Row], programs: &Programs, rounds: Option<u32>) -> Vec<Outcome> {
+    let mut outcomes = Vec::new();
+    for (number, row) in (1..).zip(rows) {
+        eprint!("[{number}/{}] {} ... ", rows.len(), row.name);
+        let outcome = match measure::row(row, programs, rounds.unwrap_or(row.rounds)) {
+            Ok(samples) => judge::judge(row, &samples, &outcomes),
+            Err(error) => Outcome::failed(row, error.to_string()),
+        };
+        eprintln!("{}", report::progress(&outcome));
+        outcomes.push(outcome);
+    }
+    outcomes
+}

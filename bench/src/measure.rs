@@ -1,0 +1,138 @@
+//! Runs a row: UCX, Hydrant and the floor take turns, round after round.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use crate::Result;
+use crate::child::{Child, LIMIT};
+use crate::rank::Length;
+use crate::rows::{Part, Row};
+use crate::ucx::Choices;
+
+/// How often each of UCX's ways is tried before one is chosen.
+const TRYOUTS: usize = 3;
+
+pub struct Programs {
+    pub launcher: PathBuf,
+    own: PathBuf,
+}
+
+impl Programs {
+    pub fn find() -> Result<Self> {
+        let own = env::current_exe()?;
+        let path = env::var_os("PATH").unwrap_or_default();
+        let launcher = std::iter::once(own.with_file_name("hydrant"))
+            .chain(env::split_paths(&path).map(|folder| folder.join("hydrant")))
+            .find(|it| it.is_file())
+            .ok_or("`hydrant` is neither beside this program nor on PATH; build hydrant-cli")?;
+        Ok(Self { launcher, own })
+    }
+
+    fn launch(&self, part: &Part) -> Result<Child> {
+        let mut command = Command::new(&self.launcher);
+        // A variable left in the shell would change what a row means.
+        for (name, _) in env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"HYDRANT_") {
+                command.env_remove(name);
+            }
+        }
+        command.arg("run").args(part.job.split(' ')).arg("--");
+        Child::start(command.arg(&self.own).args(["--role", part.role()]))
+    }
+}
+
+/// A row's costs, by round.
+#[derive(Default)]
+pub struct Samples {
+    pub subject: Vec<f64>,
+    pub floor: Vec<f64>,
+    pub ucx: Vec<f64>,
+    /// Which of UCX's ways was used, or why it could not be measured.
+    pub ucx_way: Option<Result<&'static str, String>>,
+}
+
+/// A row's jobs. They last from round to round, and sleep between their turns.
+struct Jobs<'a> {
+    programs: &'a Programs,
+    running: HashMap<String, Child>,
+}
+
+impl Jobs<'_> {
+    fn cost(&mut self, part: &Part) -> Result<f64> {
+        let Some(trial) = part.trial else {
+            let began = Instant::now();
+            self.programs.launch(part)?.finish(LIMIT)?;
+            return Ok(began.elapsed().as_secs_f64());
+        };
+        let job = match self.running.entry(part.job.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.programs.launch(part)?),
+        };
+        let cost = job.ask(trial.name)?;
+        if trial.length == Length::OncePerJob {
+            self.finish()?;
+        }
+        Ok(cost)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.running.drain().try_for_each(|(_, job)| job.finish(LIMIT).map(drop))
+    }
+}
+
+/// UCX's helper, and the way that it is asked for.
+struct Rival {
+    helper: Child,
+    choices: &'static Choices,
+    way: &'static str,
+}
+
+impl Rival {
+    /// Finds UCX's best way. Each gets several tries, as the cores may be far apart during one.
+    fn choose(choices: &'static Choices, programs: &Programs) -> Result<Self> {
+        let mut helper = Child::start(Command::new(&programs.own).args(["--role", "ucx"]))?;
+        let mut best = (f64::INFINITY, "");
+        for &way in choices.ways.iter().cycle().take(TRYOUTS * choices.ways.len()) {
+            let cost = helper.ask(&choices.question(way))?;
+            if cost < best.0 {
+                best = (cost, way);
+            }
+        }
+        Ok(Self { helper, choices, way: best.1 })
+    }
+
+    fn cost(&mut self) -> Result<f64> {
+        self.helper.ask(&self.choices.question(self.way))
+    }
+}
+
+pub fn row(row: &Row, programs: &Programs, rounds: u32) -> Result<Samples> {
+    let mut rival = row.ucx.map(|choices| Rival::choose(choices, programs));
+    let mut jobs = Jobs { programs, running: HashMap::new() };
+    let mut samples = Samples::default();
+    if let Some((_, floor)) = &row.floor {
+        // Starting a job takes long enough to pull the first round's parts apart.
+        jobs.cost(&row.subject)?;
+        jobs.cost(floor)?;
+    }
+    for _ in 0..rounds {
+        // UCX measures at the end of its turn, so with Hydrant next, both bases are beside it.
+        if let Some(Ok(ucx)) = &mut rival {
+            match ucx.cost() {
+                Ok(cost) => samples.ucx.push(cost),
+                Err(error) => (rival, samples.ucx) = (Some(Err(error)), Vec::new()),
+            }
+        }
+        samples.subject.push(jobs.cost(&row.subject)?);
+        if let Some((_, floor)) = &row.floor {
+            samples.floor.push(jobs.cost(floor)?);
+        }
+    }
+    jobs.finish()?;
+    samples.ucx_way = rival.map(|it| it.map(|ucx| ucx.way).map_err(|error| error.to_string()));
+    Ok(samples)
+}

@@ -1,0 +1,188 @@
+//! Hydrant's operations, from rank 0 to rank 1.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hydrant::{Job, RequestHandler, SharedCell};
+
+use super::Trial;
+use super::context::Context;
+use super::pattern::{TABLE, expect, place};
+use crate::Result;
+use crate::unit::Unit;
+
+pub const ROUND_TRIP: Trial = Trial::paced("round-trip", Unit::Seconds, round_trip);
+pub const AM_RATE: Trial = Trial::paced("am-rate", Unit::PerSecond, am_rate);
+pub const PUT_RATE: Trial = Trial::paced("put-rate", Unit::PerSecond, put_rate);
+pub const BANDWIDTH: Trial = Trial::paced("bandwidth", Unit::BytesPerSecond, bandwidth);
+pub const BARRIER: Trial = Trial::paced("barrier", Unit::Seconds, barrier);
+pub const PUT: Trial = Trial::paced("put", Unit::Seconds, put);
+pub const GET: Trial = Trial::paced("get", Unit::Seconds, get);
+pub const FETCH_ADD: Trial = Trial::paced("fetch-add", Unit::Seconds, fetch_add);
+pub(super) const ALL: &[Trial] =
+    &[ROUND_TRIP, AM_RATE, PUT_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD];
+
+/// The messages that this rank has handled in a trial.
+pub(super) struct Tally {
+    messages: AtomicU64,
+    sum: AtomicU64,
+}
+
+pub(super) static TALLY: Tally = Tally { messages: AtomicU64::new(0), sum: AtomicU64::new(0) };
+
+impl Tally {
+    pub fn reset(&self) {
+        self.messages.store(0, Relaxed);
+        self.sum.store(0, Relaxed);
+    }
+
+    /// Handlers run one at a time, and a locked add would cost as much as a message.
+    #[inline(always)]
+    fn add(&self, number: u32) {
+        self.messages.store(self.messages() + 1, Relaxed);
+        self.sum.store(self.sum.load(Relaxed) + u64::from(number), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn messages(&self) -> u64 {
+        self.messages.load(Relaxed)
+    }
+
+    /// Checks that the messages were numbered from 0 to below `count`.
+    pub fn check(&self, count: u64) -> Result<()> {
+        expect(self.messages(), count)?;
+        expect(self.sum.load(Relaxed), count * count.saturating_sub(1) / 2)
+    }
+}
+
+pub struct Handlers {
+    /// Sends its argument back, to the sender's tally.
+    pub echo: RequestHandler,
+    /// Adds its argument to the receiver's tally.
+    count: RequestHandler,
+}
+
+impl Handlers {
+    pub fn register(job: &Job) -> Result<Self> {
+        let back = job.on_reply(|reply| TALLY.add(reply.args()[0]))?;
+        let echo = job.on_request(move |request| {
+            let number = request.args()[0];
+            request.reply_short(back, &[number]).expect("the reply is well formed");
+        })?;
+        Ok(Self { echo, count: job.on_request(|request| TALLY.add(request.args()[0]))? })
+    }
+}
+
+fn round_trip(context: &mut Context, count: u64) -> Result<f64> {
+    let (job, echo) = (&context.job, context.handlers.echo);
+    TALLY.reset();
+    context.time_leader(|| {
+        for number in 0..count {
+            job.request_short(1, echo, &[number as u32])?;
+            job.wait_until(|| TALLY.messages() > number);
+        }
+        TALLY.check(count)
+    })
+}
+
+/// The clock stops when rank 1 says that it has handled them all.
+fn am_rate(context: &mut Context, count: u64) -> Result<f64> {
+    let (job, handler) = (&context.job, context.handlers.count);
+    TALLY.reset();
+    let seconds = context.time_all(|| {
+        if context.leads() {
+            for number in 0..count {
+                job.request_short(1, handler, &[number as u32])?;
+            }
+            job.wait_until(|| TALLY.messages() > 0);
+            return Ok(());
+        }
+        job.wait_until(|| TALLY.messages() >= count);
+        job.request_short(0, handler, &[0])?;
+        TALLY.check(count)
+    })?;
+    context.gather();
+    Ok(seconds)
+}
+
+fn put_rate(context: &mut Context, count: u64) -> Result<f64> {
+    let (table, pattern) = (context.segment.at(1, 0), context.pattern());
+    let seconds = context.time_leader(|| {
+        Ok(context.job.scope(|scope| {
+            for number in 0..count {
+                scope.write(table + place(number), pattern.word(number))?;
+            }
+            Ok(())
+        })?)
+    })?;
+    check_table(context, count).map(|()| seconds)
+}
+
+fn bandwidth(context: &mut Context, count: u64) -> Result<f64> {
+    context.fill_source();
+    let (to, source) = (context.segment.at(1, 0), context.source());
+    let seconds = context.time_leader(|| {
+        Ok(context.job.scope(|scope| (0..count).try_for_each(|_| scope.put(to, source)))?)
+    })?;
+    if context.job.rank() == 1 {
+        context.pattern().check(context.segment.local().iter().map(SharedCell::get))?;
+    }
+    Ok(seconds)
+}
+
+/// Only the last is checked, since the check's own cache misses would cost as much as a barrier.
+fn barrier(context: &mut Context, count: u64) -> Result<f64> {
+    let mark = context.pattern().word(0);
+    let seconds = context.time_all(|| {
+        (1..count).for_each(|_| context.job.barrier());
+        context.own().note.set(mark);
+        context.job.barrier();
+        Ok(())
+    })?;
+    context.seats().iter().try_for_each(|seat| expect(seat.note.get(), mark)).map(|()| seconds)
+}
+
+fn put(context: &mut Context, count: u64) -> Result<f64> {
+    let (table, pattern) = (context.segment.at(1, 0), context.pattern());
+    let seconds = context.time_leader(|| {
+        for number in 0..count {
+            context.job.write(table + place(number), pattern.word(number))?;
+        }
+        Ok(())
+    })?;
+    check_table(context, count).map(|()| seconds)
+}
+
+fn get(context: &mut Context, count: u64) -> Result<f64> {
+    fill_table(context);
+    context.time_leader(|| read_table(context, count))
+}
+
+fn fetch_add(context: &mut Context, count: u64) -> Result<f64> {
+    let (word, pattern) = (context.segment.at(1, 0), context.pattern());
+    fill_table(context);
+    context.time_leader(|| {
+        (0..count)
+            .try_for_each(|number| expect(context.job.fetch_add(word, 1)?, pattern.word(number)))
+    })
+}
+
+pub(super) fn fill_table(context: &Context) {
+    let (cells, pattern) = (context.segment.local(), context.pattern());
+    (0..TABLE).for_each(|number| cells[place(number)].set(pattern.word(number)));
+}
+
+/// Blocking gets of what [`fill_table`] left on rank 1.
+pub(super) fn read_table(context: &Context, count: u64) -> Result<()> {
+    let (table, pattern) = (context.segment.at(1, 0), context.pattern());
+    for number in 0..count {
+        expect(context.job.read(table + place(number))?, pattern.word(number % TABLE))?;
+    }
+    Ok(())
+}
+
+/// On rank 1, checks what `count` small puts have left.
+pub(super) fn check_table(context: &Context, count: u64) -> Result<()> {
+    let words = context.segment.local().iter().map(SharedCell::get);
+    if context.job.rank() == 1 { context.pattern().check_table(count, words) } else { Ok(()) }
+}

@@ -1,0 +1,165 @@
+//! This program as a rank.
+//!
+//! Rank 0 reads a trial's name from each line of stdin, runs it with the others, and prints the
+//! cost of one operation. Between turns the job sleeps, which leaves the cores to other jobs.
+
+#[allow(unsafe_code)]
+mod board;
+mod context;
+mod crew;
+pub mod floors;
+pub mod footprint;
+pub mod link;
+pub mod offload;
+mod pattern;
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, Write};
+use std::time::Instant;
+
+use hydrant::Job;
+
+use crate::Result;
+use crate::unit::{MIB, Unit};
+use context::Context;
+
+/// The words of a large put, and so of the segment.
+const WORDS: usize = MIB / size_of::<u64>();
+/// Seconds for a paced trial: short enough that the cores seldom move within a round.
+const SLICE: f64 = 0.020;
+/// The most that a count grows in one step.
+const GROWTH: f64 = 8.0;
+/// The trial number that ends the job.
+const QUIT: u64 = u64::MAX;
+
+/// Something to measure. Every rank runs it, and it checks the data that it moves.
+pub struct Trial {
+    pub name: &'static str,
+    pub unit: Unit,
+    pub length: Length,
+    /// Does so many operations. Rank 0 returns their total cost.
+    run: fn(&mut Context, u64) -> Result<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Length {
+    /// As many operations as fill a slice, after a warm-up.
+    Paced,
+    Once,
+    /// It leaves a mark on the job, so each round needs a new one.
+    OncePerJob,
+}
+
+impl Length {
+    /// Enough turns for a profile.
+    pub fn turns_to_profile(self) -> u32 {
+        match self {
+            Self::Paced => 200,
+            Self::Once => 5,
+            Self::OncePerJob => 1,
+        }
+    }
+}
+
+impl Trial {
+    const fn paced(
+        name: &'static str,
+        unit: Unit,
+        run: fn(&mut Context, u64) -> Result<f64>,
+    ) -> Self {
+        Self { name, unit, length: Length::Paced, run }
+    }
+}
+
+fn trials() -> impl Iterator<Item = &'static Trial> {
+    [link::ALL, floors::ALL, offload::ALL, footprint::ALL].into_iter().flatten()
+}
+
+pub fn join_and_finish() -> Result<()> {
+    Ok(Job::join()?.finish()?)
+}
+
+/// A job that is `spinning` would keep a core busy between turns, so it is stopped meanwhile.
+pub fn serve(spinning: bool) -> Result<()> {
+    let mut context = Context::join()?;
+    if context.leads() {
+        lead(&mut context, spinning)?;
+    } else {
+        while obey(&mut context)?.is_some() {}
+    }
+    Ok(context.job.finish()?)
+}
+
+fn lead(context: &mut Context, spinning: bool) -> Result<()> {
+    let others = if spinning { crew::others()? } else { Vec::new() };
+    let mut counts = HashMap::new();
+    for line in io::stdin().lock().lines() {
+        let name = line?;
+        let Some((number, trial)) = (0..).zip(trials()).find(|(_, it)| it.name == name) else {
+            let known = Vec::from_iter(trials().map(|it| it.name)).join(", ");
+            return Err(format!("no trial is named `{name}`; try {known}").into());
+        };
+        crew::resume(&others)?;
+        let cost = match trial.length {
+            Length::Paced => pace(context, number, counts.entry(number).or_default())?,
+            Length::Once | Length::OncePerJob => order(context, number, 1)?,
+        };
+        crew::stop(&others)?;
+        writeln!(io::stdout(), "{cost:e}")?;
+    }
+    crew::resume(&others)?;
+    order(context, QUIT, 0).map(drop)
+}
+
+/// Returns the cost of one operation. `count` fills a slice, and is zero until that is known.
+fn pace(context: &mut Context, trial: u64, count: &mut u64) -> Result<f64> {
+    let mut step = |count: u64| -> Result<(f64, u64)> {
+        let cost = order(context, trial, count)?;
+        // One stall must not shrink the next round to nothing.
+        let factor = (SLICE / cost).clamp(0.5, GROWTH);
+        Ok((cost / count as f64, ((count as f64 * factor) as u64).max(1)))
+    };
+    if *count == 0 {
+        *count = 8;
+        let began = Instant::now();
+        while began.elapsed().as_secs_f64() < 5.0 * SLICE {
+            *count = step(*count)?.1;
+        }
+    }
+    // It wakes the other ranks, and refills the caches.
+    step(count.div_ceil(8))?;
+    let (cost, next) = step(*count)?;
+    *count = next;
+    Ok(cost)
+}
+
+fn order(context: &mut Context, trial: u64, count: u64) -> Result<f64> {
+    context.board.trial.set(trial);
+    context.board.count.set(count);
+    Ok(obey(context)?.unwrap_or_default())
+}
+
+/// Waits for rank 0's order and carries it out. `None` is the end.
+fn obey(context: &mut Context) -> Result<Option<f64>> {
+    context.gather();
+    let (number, count) = (context.board.trial.get(), context.board.count.get());
+    let Some(trial) = trials().nth(number as usize) else { return Ok(None) };
+    context.turn += 1;
+    let cost = (trial.run)(context, count).map_err(|error| format!("{}: {error}", trial.name))?;
+    // Nobody may be checking its data when the next order comes, or another job's turn.
+    context.meet();
+    Ok(Some(cost))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_trial_of_a_row_is_found_by_its_name() {
+        for row in crate::rows::all() {
+            let parts = row.floor.iter().map(|(_, part)| part).chain([&row.subject]);
+            for wanted in parts.filter_map(|part| part.trial) {
+                assert_eq!(super::trials().filter(|it| it.name == wanted.name).count(), 1);
+            }
+        }
+    }
+}

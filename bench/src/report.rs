@@ -1,0 +1,97 @@
+//! The text that is printed.
+
+use crate::judge::{Base, Bound, Outcome, Verdict};
+use crate::rows::Row;
+use crate::unit::{Unit, digits};
+
+const HEADINGS: [&str; 9] =
+    ["row", "Hydrant", "floor", "UCX", "GASNet (est.)", "ratio", "quartiles", "target", "result"];
+const LEGEND: &str = "\
+Figures are medians. Ratios, in brackets too, are Hydrant's figure over the other, round by round.
+`line`, `sockets` and `memif` are bare round trips. GASNet was not run: it is estimated from them.
+";
+
+/// Each row, with the shell command that runs its ranks for about five seconds.
+pub fn list(rows: &[Row]) -> String {
+    let line = |row: &Row| {
+        let part = &row.subject;
+        let feed = part.trial.map_or(String::new(), |trial| {
+            format!("yes {} | head -{} | ", trial.name, trial.length.turns_to_profile())
+        });
+        let run = format!("hydrant run {} -- hydrant-bench --role {}", part.job, part.role());
+        [row.name.clone(), feed + &run]
+    };
+    align(&Vec::from_iter(rows.iter().map(line)))
+}
+
+pub fn progress(outcome: &Outcome) -> String {
+    match &outcome.hydrant {
+        Some(own) => outcome.unit.show(own.median),
+        None => format!("failed: {}", outcome.notes.join(" ")),
+    }
+}
+
+pub fn table(outcomes: &[Outcome]) -> String {
+    let mut lines = vec![HEADINGS.map(String::from)];
+    lines.extend(outcomes.iter().map(cells));
+    let mut text = format!("\n{}\n{LEGEND}", align(&lines));
+    for outcome in outcomes {
+        let way = outcome.ucx.as_ref().map(|ucx| format!("UCX did best with `{}`.", ucx.label));
+        let absent = outcome.ucx_error.as_ref().map(|why| format!("UCX: {why}."));
+        let notes = Vec::from_iter(outcome.notes.iter().cloned().chain(way).chain(absent));
+        if !notes.is_empty() {
+            text += &format!("{}: {}\n", outcome.name, notes.join(" "));
+        }
+    }
+    text
+}
+
+fn cells(outcome: &Outcome) -> [String; 9] {
+    let (unit, own, ratio) = (outcome.unit, outcome.hydrant.as_ref(), outcome.ratio.as_ref());
+    let spread = ratio.map(|it| it.quartiles.map(digits));
+    let spread = spread.or(own.map(|it| it.quartiles.map(|figure| unit.show(figure))));
+    let verdict = match outcome.verdict {
+        Verdict::Met => "met",
+        Verdict::Missed => "MISSED",
+        Verdict::Provisional => "provisional",
+        Verdict::Unmeasured => "unmeasured",
+        Verdict::NoTarget => "-",
+        Verdict::Failed => "FAILED",
+    };
+    let cells = [
+        Some(outcome.name.clone()),
+        own.map(|it| unit.show(it.median)),
+        outcome.floor.as_ref().map(|it| format!("{} {}", it.label, base(it))),
+        outcome.ucx.as_ref().map(base).or(outcome.ucx_error.as_ref().map(|_| "unavailable".into())),
+        outcome.gasnet_estimate.as_ref().map(base),
+        ratio.map(|it| digits(it.median) + "×"),
+        spread.map(|ends| ends.join(" to ")),
+        outcome.target.as_ref().map(|it| target(it, unit)),
+        Some(verdict.into()),
+    ];
+    cells.map(|cell| cell.unwrap_or_else(|| "-".into()))
+}
+
+fn base(base: &Base) -> String {
+    let ratio = base.ratio.as_ref().map(|it| format!(" ({}×)", digits(it.median)));
+    base.unit.show(base.figure.median) + &ratio.unwrap_or_default()
+}
+
+fn target(bound: &Bound, unit: Unit) -> String {
+    let sign = if bound.at_least { '≥' } else { '≤' };
+    match bound.on {
+        "figure" => format!("{sign} {}", unit.show(bound.value)),
+        base => format!("{sign} {}× {base}", bound.value),
+    }
+}
+
+fn align<const N: usize>(lines: &[[String; N]]) -> String {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        lines.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |cells: &[String; N]| {
+        let padded = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        String::from_iter(padded).trim_end().to_owned() + "\n"
+    };
+    lines.iter().map(line).collect()
+}

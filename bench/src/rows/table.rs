@@ -1,0 +1,137 @@
+//! The rows. A new one is a line here, and a [`Trial`] if it does something new.
+
+use super::Target::{Figure, Floor, Peer};
+use super::{Part, Row, Target, gasnet};
+use crate::rank::{Trial, floors, footprint, link, offload};
+use crate::ucx::choices as ucx;
+use crate::unit::MIB;
+
+pub fn all() -> Vec<Row> {
+    [shm(), udp(), dpdk(), offloaded(), jobs()].into_iter().flatten().collect()
+}
+
+fn part(job: impl Into<String>, trial: &'static Trial) -> Part {
+    Part { job: job.into(), trial: Some(trial) }
+}
+
+fn pair(link: &str) -> String {
+    format!("-n 2 --link {link} --progress inline")
+}
+
+/// A row of two inline ranks, named after its trial.
+fn inline(link: &str, trial: &'static Trial, target: Target) -> Row {
+    Row::new(format!("{link}.{}", trial.name), part(pair(link), trial), target)
+}
+
+fn shm() -> Vec<Row> {
+    let row = |trial, target| inline("shm", trial, target);
+    let floor = |trial| part(pair("shm"), trial);
+    let by_line = |trial, target| row(trial, target).floor("line", floor(&floors::LINE));
+    vec![
+        by_line(&link::ROUND_TRIP, Peer(0.7))
+            .ucx(&ucx::SHM_ROUND_TRIP)
+            .gasnet(gasnet::SHM_ROUND_TRIP),
+        by_line(&link::AM_RATE, Peer(3.0)).ucx(&ucx::SHM_AM_RATE).gasnet(gasnet::SHM_AM_RATE),
+        row(&link::PUT_RATE, Peer(1.0))
+            .floor("store", floor(&floors::STORE))
+            .ucx(&ucx::SHM_PUT_RATE)
+            .note("GASNet has no stand-in, so UCX is the peer. GASNet did 350 M/s elsewhere."),
+        row(&link::BANDWIDTH, Floor(0.97))
+            .floor("memcpy", floor(&floors::MEMCPY))
+            .ucx(&ucx::SHM_BANDWIDTH),
+        by_line(&link::BARRIER, Peer(0.7)).gasnet(gasnet::SHM_BARRIER),
+        row(&link::PUT, Target::None).floor("line", floor(&floors::LINE)),
+        row(&link::GET, Target::None).floor("line", floor(&floors::LINE)),
+        row(&link::FETCH_ADD, Target::None).floor("line", floor(&floors::LINE)),
+    ]
+}
+
+fn udp() -> Vec<Row> {
+    let sockets = || part(pair("udp"), &floors::SOCKETS);
+    let row = |trial, target| inline("udp", trial, target).floor("sockets", sockets());
+    let ethernet = |faults| part(format!("{} --mtu 1500{faults}", pair("udp")), &link::BANDWIDTH);
+    vec![
+        row(&link::ROUND_TRIP, Floor(1.15))
+            .ucx(&ucx::TCP_ROUND_TRIP)
+            .gasnet(gasnet::UDP_ROUND_TRIP),
+        row(&link::AM_RATE, Peer(25.0)).ucx(&ucx::TCP_AM_RATE).gasnet(gasnet::UDP_RATE),
+        row(&link::PUT_RATE, Peer(25.0)).ucx(&ucx::TCP_PUT_RATE).gasnet(gasnet::UDP_RATE),
+        row(&link::BANDWIDTH, Peer(1.5)).ucx(&ucx::TCP_BANDWIDTH).gasnet(gasnet::UDP_BANDWIDTH),
+        row(&link::BARRIER, Peer(0.6)).gasnet(gasnet::UDP_BARRIER),
+        row(&link::PUT, Target::None),
+        row(&link::GET, Target::None),
+        row(&link::FETCH_ADD, Target::None),
+        Row::new("udp.loss", ethernet(" --fault loss=0.01"), Floor(0.8))
+            .floor("no loss", ethernet(""))
+            .baseline("udp.bandwidth"),
+    ]
+}
+
+fn dpdk() -> Vec<Row> {
+    // DPDK starts once in a process, so its floor runs in a job that does not use it.
+    let memif = || part(pair("shm"), &floors::MEMIF);
+    let row = |trial, target| inline("dpdk", trial, target).floor("memif", memif());
+    let rate = |trial| {
+        inline("dpdk", trial, Peer(50.0))
+            .floor("sockets", part(pair("dpdk"), &floors::SOCKETS))
+            .gasnet(gasnet::UDP_RATE)
+            .note("The peer is GASNet over udp.")
+    };
+    vec![
+        row(&link::ROUND_TRIP, Floor(1.3)),
+        rate(&link::AM_RATE),
+        rate(&link::PUT_RATE),
+        inline("dpdk", &link::BANDWIDTH, Target::None)
+            .floor("memcpy", part(pair("dpdk"), &floors::MEMCPY)),
+        row(&link::BARRIER, Target::None),
+        row(&link::PUT, Target::None),
+        row(&link::GET, Target::None),
+        row(&link::FETCH_ADD, Target::None),
+    ]
+}
+
+fn offloaded() -> Vec<Row> {
+    let stopped = |link: &str| {
+        let job = format!("-n 2 --link {link} --progress inline,engine --wait spin");
+        Row::new(format!("offload.{link}.get"), part(job, &offload::STOPPED_GET), Floor(1.2))
+            .floor("inline", part(pair(link), &link::GET))
+            .baseline(format!("{link}.round-trip"))
+    };
+    let away = part("-n 2 --link udp --progress inline,engine", &offload::AWAY);
+    let posting = part("-n 2 --link udp --progress engine,inline", &offload::POST_CPU);
+    vec![
+        stopped("udp"),
+        stopped("dpdk"),
+        Row::new("offload.udp.away", away, Figure(0.020)).slow(),
+        Row::new("offload.udp.host-cpu", posting, Floor(0.03))
+            .floor("sendto", part(pair("udp"), &floors::SEND_CPU))
+            .note("CPU time to post puts, in bursts. The wait for each burst is left out."),
+    ]
+}
+
+fn jobs() -> Vec<Row> {
+    let crowded = |link: &str, note| {
+        let job = format!("-n 8 --link {link} --progress inline");
+        Row::new(format!("job.{link}.barrier-8"), part(job, &link::BARRIER), Target::None)
+            .note(note)
+    };
+    let mut rows = vec![
+        crowded("shm", "For context, GASNet took 13 µs elsewhere; the aim is 1× that."),
+        crowded("udp", "For context, GASNet took 165 µs elsewhere; the aim is 0.6× that."),
+    ];
+    for (link, progress) in [("shm", "inline"), ("udp", "engine"), ("dpdk", "engine")] {
+        let idle = part(format!("-n 4 --link {link} --progress {progress}"), &footprint::IDLE);
+        rows.push(Row::new(format!("job.{link}.idle"), idle, Figure(0.02)).slow());
+    }
+    for link in ["shm", "udp"] {
+        let empty = Part { job: pair(link), trial: None };
+        rows.push(Row::new(format!("job.{link}.start"), empty, Figure(0.050)));
+        let attach = part(pair(link), &footprint::ATTACH);
+        rows.push(Row::new(format!("job.{link}.attach"), attach, Figure(0.050)));
+    }
+    for link in ["shm", "udp", "dpdk"] {
+        let flood = part(pair(link), &footprint::FLOOD);
+        rows.push(Row::new(format!("job.{link}.memory"), flood, Figure(16.0 * MIB as f64)).slow());
+    }
+    rows
+}
