@@ -10,6 +10,9 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Rank;
 
+/// The offset after an overflow. It stays, or further sums could lead back into the segment.
+const OVERFLOWED: i64 = i64::MIN;
+
 /// The place of a `T` in some rank's segment.
 ///
 /// It comes from [`Segment::at`](crate::Segment::at), and can be stored in segments and sent in
@@ -84,10 +87,17 @@ impl<T> GlobalPtr<T> {
     #[inline(always)]
     #[must_use]
     pub fn offset(self, count: isize) -> Self {
-        let bytes = (count as i64).checked_mul(size_of::<T>() as i64);
-        // An overflow must not wrap round to a valid address.
-        let offset =
-            bytes.and_then(|bytes| self.place.offset.checked_add(bytes)).unwrap_or(i64::MIN);
+        self.moved(Some(count))
+    }
+
+    /// `None` is a count that no offset could hold.
+    #[inline(always)]
+    fn moved(self, count: Option<isize>) -> Self {
+        let bytes = count.and_then(|count| (count as i64).checked_mul(size_of::<T>() as i64));
+        let offset = match (self.place.offset, bytes) {
+            (OVERFLOWED, _) | (_, None) => OVERFLOWED,
+            (offset, Some(bytes)) => offset.checked_add(bytes).unwrap_or(OVERFLOWED),
+        };
         Self::new(self.place.rank, self.place.segment, offset)
     }
 }
@@ -97,7 +107,7 @@ impl<T> Add<usize> for GlobalPtr<T> {
 
     #[inline(always)]
     fn add(self, count: usize) -> Self {
-        self.offset(count.try_into().unwrap_or(isize::MAX))
+        self.moved(count.try_into().ok())
     }
 }
 
@@ -106,7 +116,7 @@ impl<T> Sub<usize> for GlobalPtr<T> {
 
     #[inline(always)]
     fn sub(self, count: usize) -> Self {
-        self.offset(-count.try_into().unwrap_or(isize::MAX))
+        self.moved(0isize.checked_sub_unsigned(count))
     }
 }
 
