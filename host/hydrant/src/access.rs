@@ -233,8 +233,8 @@ impl Job {
     /// As for `post`.
     #[inline(never)]
     unsafe fn command_when_room(&self, peer: Rank, mut command: Command, tag: Tag) -> Result<()> {
-        // SAFETY: the caller's promise.
         self.wait(Wake::Rung, || {
+            // SAFETY: the caller's promise.
             self.with(|it| unsafe { it.router.remote.post(peer, &mut command, tag) })
         })
     }
