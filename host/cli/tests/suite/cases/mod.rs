@@ -1,0 +1,77 @@
+//! The common suite.
+//!
+//! A case is a function that every rank calls, with any number of ranks. To add one, write it in
+//! its topic's file and name it in that file's `CASES`; a new file also goes in `TOPICS`. A case
+//! attaches its own segments and registers its own handlers, of which a job has about 250 each.
+
+/// Lists functions of the calling module as cases.
+macro_rules! cases {
+    ($($case:ident),+ $(,)?) => {
+        pub const CASES: &[super::Case] =
+            &[$((concat!(module_path!(), "::", stringify!($case)), $case)),+];
+    };
+}
+
+mod access;
+mod atomics;
+mod bad_addresses;
+mod bad_calls;
+mod barriers;
+mod finish;
+mod floods;
+mod messages;
+mod overlap;
+mod segments;
+
+use hydrant::{Counters, Job, Result};
+
+use crate::launch::{announce, announce_end};
+
+type Case = (&'static str, fn(&Job) -> Result<()>);
+
+/// Bad input comes first, so that all the rest shows the job to be usable after it.
+const TOPICS: &[&[Case]] = &[
+    bad_addresses::CASES,
+    bad_calls::CASES,
+    segments::CASES,
+    access::CASES,
+    overlap::CASES,
+    atomics::CASES,
+    messages::CASES,
+    floods::CASES,
+    barriers::CASES,
+];
+
+/// Runs the cases whose names contain one of `filters`, or all if there are none.
+pub fn run(traffic: &str, filters: &[&str]) -> Result<()> {
+    let job = Job::join()?;
+    for (path, case) in TOPICS.iter().copied().flatten() {
+        let name = path.trim_start_matches(concat!(module_path!(), "::"));
+        if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
+            announce(&job, name);
+            case(&job)?;
+            job.barrier();
+        }
+    }
+    announce(&job, "counters");
+    check_traffic(traffic, job.counters());
+    announce(&job, "finish::handles_every_message");
+    let rank = job.rank();
+    finish::handles_every_message(job)?;
+    announce_end(rank);
+    Ok(())
+}
+
+/// Shows that the layout's link carried the cases, and that its faults happened.
+fn check_traffic(traffic: &str, counters: Counters) {
+    let Counters { frames_sent, frames_received, corrupt, malformed, foreign, .. } = counters;
+    let as_expected = match traffic {
+        "none" => counters == Counters::default(),
+        "clean" => frames_sent > 0 && frames_received > 0 && corrupt + malformed + foreign == 0,
+        "damaged" => corrupt > 0 && counters.duplicates > 0 && counters.retransmitted > 0,
+        "any" => true,
+        _ => panic!("traffic is none, clean, damaged or any, not {traffic}"),
+    };
+    assert!(as_expected, "the traffic should be {traffic}: {counters:?}");
+    assert_eq!(counters.refused, 0, "a bad address got as far as its target");
+}

@@ -1,0 +1,63 @@
+//! The layouts in which the common suite runs.
+
+use libtest_mimic::Trial;
+
+use crate::launch::Launch;
+
+const FAULTS: &str = "--fault loss=0.1,dup=0.05,reorder=0.1,corrupt=0.02";
+
+/// Layouts outside the grid of links, placements and sizes.
+const OTHERS: &[(u32, &str)] = &[
+    // Shared memory and a network in one job.
+    (4, "--link auto --nodes 2"),
+    (5, "--link auto --nodes 2 --progress engine"),
+    (4, "--link auto --nodes 2 --progress inline,engine,engine,inline FAULTS"),
+    // Several ranks for each engine.
+    (6, "--link udp --nodes 2 --progress engine"),
+    (6, "--link dpdk --nodes 2 --progress engine"),
+    (4, "--link dpdk --nodes 2 --progress engine FAULTS"),
+    // Frames that a Medium does not fit.
+    (3, "--link udp --mtu 1500 --progress inline,engine,inline"),
+    (3, "--link udp --mtu 640 --progress inline,engine,inline"),
+    (2, "--link udp --mtu 640 --progress inline,engine FAULTS"),
+    (2, "--link shm --wait spin"),
+    (2, "--link udp --wait spin"),
+    (2, "--link dpdk --wait spin --progress inline,engine"),
+    // The most stations that dpdk joins.
+    (16, "--link dpdk --progress engine"),
+    // More senders than a mailbox has rings.
+    (20, "--link shm"),
+];
+
+pub fn trials() -> Vec<Trial> {
+    let mut layouts = Vec::new();
+    for link in ["shm", "udp", "dpdk", "udp FAULTS", "dpdk FAULTS"] {
+        for ranks in [1, 2, 3, 8] {
+            for progress in placements(ranks) {
+                layouts.push((ranks, format!("--link {link} --progress {progress}")));
+            }
+        }
+    }
+    layouts.extend(OTHERS.iter().map(|&(ranks, options)| (ranks, options.to_owned())));
+    layouts.iter().map(|(ranks, options)| trial(*ranks, options)).collect()
+}
+
+/// All inline, all on engines and, where there are ranks enough, the two in turn.
+fn placements(ranks: u32) -> Vec<String> {
+    let mixed: Vec<_> = ["inline", "engine"].into_iter().cycle().take(ranks as usize).collect();
+    let mut all = vec!["inline".to_owned(), "engine".to_owned()];
+    all.extend((ranks > 1).then(|| mixed.join(",")));
+    all
+}
+
+fn trial(ranks: u32, options: &str) -> Trial {
+    let traffic = if ranks == 1 || options.contains("shm") {
+        "none"
+    } else if options.contains("FAULTS") {
+        "damaged"
+    } else {
+        "clean"
+    };
+    Launch::new(ranks, options.replace("FAULTS", FAULTS))
+        .trial("common", move |launch| launch.passes(&format!("common {traffic}")))
+}

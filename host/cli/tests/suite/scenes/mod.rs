@@ -1,0 +1,67 @@
+//! Tests that each need a job of their own. A file has both the ranks' programs and their trials.
+
+/// Lists functions of the calling module as programs for ranks.
+macro_rules! programs {
+    ($($program:ident),+ $(,)?) => {
+        pub const PROGRAMS: &[super::Program] = &[$((stringify!($program), $program)),+];
+    };
+}
+
+mod allocation;
+mod endings;
+mod garbage;
+mod limits;
+mod sleeping;
+mod stopped;
+
+use hydrant::{Job, Result};
+use libtest_mimic::Trial;
+
+pub use self::endings::forgotten_finish;
+use crate::launch::{Launch, announce, announce_end};
+
+/// It runs between `join` and `finish`.
+type Program = (&'static str, fn(&Job) -> Result<()>);
+type Scene = (&'static [Program], fn() -> Vec<Trial>);
+
+const SCENES: &[Scene] = &[
+    (allocation::PROGRAMS, allocation::trials),
+    (endings::PROGRAMS, endings::trials),
+    (garbage::PROGRAMS, garbage::trials),
+    (limits::PROGRAMS, limits::trials),
+    (sleeping::PROGRAMS, sleeping::trials),
+    (stopped::PROGRAMS, stopped::trials),
+];
+
+/// Every link with every placement that makes a difference on it, for two ranks.
+const PAIRS: &[&str] = &[
+    "--link shm",
+    "--link udp --progress inline",
+    "--link udp --progress engine",
+    "--link udp --progress inline,engine",
+    "--link dpdk --progress inline",
+    "--link dpdk --progress engine",
+    "--link dpdk --progress inline,engine",
+];
+
+pub fn trials() -> Vec<Trial> {
+    SCENES.iter().flat_map(|(_, trials)| trials()).collect()
+}
+
+pub fn run(name: &str) -> Result<()> {
+    let mut programs = SCENES.iter().flat_map(|(programs, _)| *programs);
+    let (_, program) = programs.find(|(known, _)| *known == name).expect("a known program");
+    let job = Job::join()?;
+    let rank = job.rank();
+    announce(&job, name);
+    program(&job)?;
+    job.finish()?;
+    announce_end(rank);
+    Ok(())
+}
+
+/// For each layout, a trial in which `program` has to succeed.
+fn passing(program: &'static str, ranks: u32, layouts: &[&str]) -> Vec<Trial> {
+    let launches = layouts.iter().map(|options| Launch::new(ranks, *options));
+    launches.map(|launch| launch.trial(program, |launch| launch.passes(program))).collect()
+}
