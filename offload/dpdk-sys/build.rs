@@ -65,19 +65,12 @@ fn archive_flags() -> Result<Vec<String>, String> {
     flags.push("-Wl,--no-whole-archive,--start-group".into());
     flags.extend(starting("-l:librte_"));
     flags.push("-Wl,--end-group,--exclude-libs=ALL,--gc-sections,--as-needed".into());
-    flags.extend(
-        SYSTEM_LIBRARIES
-            .iter()
-            .flat_map(|l| starting(l).find(|f| f == l)),
-    );
+    flags.extend(SYSTEM_LIBRARIES.iter().flat_map(|l| starting(l).find(|f| f == l)));
     Ok(flags)
 }
 
 fn compile(shim: &Path, cflags: &[String], libs: &[String]) -> Result<(), String> {
-    let compiler = cc::Build::new()
-        .opt_level(3)
-        .debug(false)
-        .try_get_compiler();
+    let compiler = cc::Build::new().opt_level(3).debug(false).try_get_compiler();
     let mut command = compiler.map_err(|error| error.to_string())?.to_command();
     command.args(["-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]);
     command.args(["-shared", "-fPIC", "-fvisibility=hidden", "-pthread"]);

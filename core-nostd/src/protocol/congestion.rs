@@ -12,6 +12,8 @@ const LONGEST_PROBE: u32 = 250_000;
 const FIRST_RTT: u32 = 100;
 const FIRST_WINDOW: u16 = 32;
 const LEAST_WINDOW: u16 = 4;
+/// Leaves sequence numbers for sending on during the two round trips that repair a loss.
+const MOST_WINDOW: usize = WINDOW as usize * 3 / 8;
 /// After the first loss, the window grows by a frame for this many delivered.
 const GROWTH: u16 = 16;
 
@@ -31,7 +33,7 @@ pub(super) struct Congestion {
 }
 
 fn ceiling(path: &Path) -> u16 {
-    path.depth.clamp(1, WINDOW as usize) as u16
+    path.depth.clamp(1, MOST_WINDOW) as u16
 }
 
 impl Congestion {

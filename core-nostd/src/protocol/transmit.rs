@@ -21,7 +21,7 @@ const ACK_EVERY: u32 = 4;
 
 impl Core<'_> {
     /// Runs timers, answers queries, and sends all that may be sent.
-    #[inline]
+    #[inline(always)]
     pub fn transmit(&mut self, link: &mut impl Link, memory: &mut impl Memory, now: Micros) {
         self.advance_clock(now);
         if self.inboxes[Lane::Query as usize].waiting > 0 {
@@ -33,9 +33,12 @@ impl Core<'_> {
         if self.now >= self.deadline {
             self.sweep();
         }
-        if self.ready.is_empty() {
-            return;
+        if !self.ready.is_empty() {
+            self.send_ready(link, memory);
         }
+    }
+
+    fn send_ready(&mut self, link: &mut impl Link, memory: &impl Memory) {
         while let Some(last) = self.ready.len().checked_sub(1) {
             let peer = self.ready.at(last);
             self.ready.remove(last, &mut self.peers[peer as usize].in_ready);
@@ -51,13 +54,53 @@ impl Core<'_> {
     /// Sends what is queued for `peer`, except a packet that is likely to be filled further.
     ///
     /// That is one which closely follows an unacknowledged frame, so a lone message never waits.
+    /// It does not even wait for `clock`, which is asked for the time afterwards where possible.
     #[inline]
-    pub fn push(&mut self, peer: Rank, link: &mut impl Link, memory: &impl Memory, now: Micros) {
-        self.advance_clock(now);
-        if (peer as usize) < self.peers.len() {
-            self.send_lanes(peer, true, link, memory);
-            link.flush();
+    pub fn push(
+        &mut self,
+        peer: Rank,
+        link: &mut impl Link,
+        memory: &impl Memory,
+        clock: impl FnOnce() -> Micros,
+    ) {
+        let Some(state) = self.peers.get(peer as usize) else { return };
+        let lanes = state.pending;
+        let pending =
+            move || Lane::BY_URGENCY.into_iter().filter(move |lane| lanes & lane.bit() != 0);
+        let mut clock = Some(clock);
+        if pending().any(|lane| !state.outbound[lane as usize].flights.is_empty()) {
+            self.advance_clock(clock.take().map_or(0, |clock| clock()));
         }
+        self.send_lanes(peer, true, link, memory);
+        link.flush();
+        self.leave_ready_if_done(peer);
+        let Some(clock) = clock else { return };
+        self.advance_clock(clock());
+        let stamp = self.stamp();
+        for lane in pending() {
+            self.peers[peer as usize].outbound[lane as usize].since = stamp;
+            self.each_flight(peer, lane, |core, id, _| core.flights[id].sent_at = stamp);
+        }
+    }
+
+    /// Spares the next `transmit` a visit. A peer that has just been given work is usually last.
+    #[inline]
+    fn leave_ready_if_done(&mut self, peer: Rank) {
+        let state = &mut self.peers[peer as usize];
+        let last = self.ready.len().checked_sub(1).filter(|&last| self.ready.at(last) == peer);
+        if let Some(last) = last
+            && state.pending == 0
+            && state.haste != Haste::Now
+            && self.refusal.is_none()
+        {
+            self.ready.remove(last, &mut state.in_ready);
+        }
+    }
+
+    /// Whether [`transmit`](Self::transmit) has anything to send before a frame or a timer comes.
+    #[inline]
+    pub fn has_queued(&self) -> bool {
+        !self.ready.is_empty()
     }
 
     #[inline]

@@ -139,8 +139,10 @@ impl<'a> Outbox<'a> {
         if self.lease.is_none() {
             self.find_ring(len);
         }
-        let sent =
-            self.lease.as_mut().is_some_and(|producer| producer.push(self.sender, len, fill));
+        let sent = self.lease.as_mut().is_some_and(
+            #[inline(always)]
+            |producer| producer.push(self.sender, len, fill),
+        );
         self.settle();
         sent
     }

@@ -67,6 +67,17 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// A hint that the cache line at `at` will soon be written.
+    #[inline(always)]
+    pub(super) fn prefetch_to_write(&self, _at: usize) {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        // SAFETY: a prefetch never faults, and changes nothing that a program can see.
+        unsafe {
+            let line = self.start.wrapping_add(_at);
+            core::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     /// # Safety
     ///
     /// `at` is a multiple of 4, and inside the region.

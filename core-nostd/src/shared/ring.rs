@@ -13,6 +13,9 @@ use super::{LINE, Region, Word};
 /// A body starts this many bytes past a 16-byte boundary.
 pub const BODY_AT: usize = 8;
 const GRAIN: usize = 16;
+const CACHE_LINE: u32 = 64;
+/// How far ahead a producer takes lines back from the consumer's cache.
+const PREFETCH: u32 = 8 * CACHE_LINE;
 /// A stamp is zero, or the body's length with one of these above it.
 const RECORD: u32 = 1 << 30;
 /// The rest of the memory is unused, and the next record is at its start.
@@ -125,6 +128,7 @@ impl<'a> Producer<'a> {
         self.ring.stamp(next).store(0, Relaxed);
         self.ring.stamp(self.tail).store(stamp, Release);
         self.tail = next;
+        self.ring.records.prefetch_to_write(self.ring.place(next.wrapping_add(PREFETCH)));
     }
 }
 
@@ -152,7 +156,8 @@ impl<'a> Consumer<'a> {
 
     /// Shows `each` the label and body of up to `most` records, and returns how many it took.
     ///
-    /// It stops when `each` returns false, which leaves that record in the ring.
+    /// It stops when `each` returns false, which leaves that record in the ring. It may stop
+    /// sooner, but not before it has shown one.
     #[inline(always)]
     pub fn drain(&mut self, most: usize, mut each: impl FnMut(u32, &[u8]) -> bool) -> usize {
         let (ring, start) = (self.ring, self.head);
@@ -168,6 +173,10 @@ impl<'a> Consumer<'a> {
                 }
                 self.head = self.head.wrapping_add(stride(len) as u32);
                 taken += 1;
+                // Looking into the next cache line would hold up the answer to a lone record.
+                if taken == 1 && self.head.is_multiple_of(CACHE_LINE) {
+                    break;
+                }
             } else if stamp == WRAP && place != 0 {
                 self.head = self.head.wrapping_add(to_end as u32);
             } else {

@@ -50,7 +50,10 @@ impl Job {
     /// Runs the handlers of messages that have arrived, and sends what is batched. Never waits.
     #[inline]
     pub fn poll(&self) {
-        self.with(|runtime| runtime.poll(&self.directory));
+        self.with(|runtime| {
+            runtime.router.remote.note_delay();
+            runtime.poll(&self.directory)
+        });
     }
 
     /// Polls until `condition` holds.
@@ -142,8 +145,12 @@ impl Job {
     /// Polls, at least once, until `ready` gives something.
     #[inline(always)]
     pub(crate) fn wait<R>(&self, wake: Wake, mut ready: impl FnMut() -> Option<R>) -> R {
+        self.with(|runtime| runtime.router.remote.note_delay());
         loop {
-            let moved = self.with(|runtime| runtime.poll(&self.directory));
+            let moved = self.with(
+                #[inline(always)]
+                |runtime| runtime.poll(&self.directory),
+            );
             if let Some(result) = ready() {
                 self.with(|runtime| runtime.idle.reset());
                 return result;

@@ -126,10 +126,13 @@ impl Job {
         args: &[u32],
         payload: Payload,
     ) -> Result<()> {
-        let sent = self.with(|runtime| -> Result<bool> {
-            let message = runtime.router.compose(Class::Request, handler.0, args, payload)?;
-            Ok(runtime.router.request(to, &message))
-        })?;
+        let sent = self.with(
+            #[inline(always)]
+            |runtime| -> Result<bool> {
+                let message = runtime.router.compose(Class::Request, handler.0, args, payload)?;
+                Ok(runtime.router.request(to, &message))
+            },
+        )?;
         if sent {
             Ok(())
         } else {

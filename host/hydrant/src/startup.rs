@@ -75,6 +75,7 @@ pub(crate) fn join() -> Result<(Directory, Runtime)> {
         mailboxes: ends.mailboxes,
         incoming,
         backed_up: false,
+        streamed: 0,
         idle,
         boot,
         ledger: Ledger::new(arena),

@@ -45,16 +45,8 @@ impl Ports {
         max_frame: usize,
         ids: impl Iterator<Item = u16>,
     ) -> Self {
-        let port = |id| Port {
-            id,
-            rings: None,
-            staged: 0,
-            buffers: [ptr::null_mut(); BURST],
-        };
-        let nothing = Bytes {
-            data: ptr::null(),
-            len: 0,
-        };
+        let port = |id| Port { id, rings: None, staged: 0, buffers: [ptr::null_mut(); BURST] };
+        let nothing = Bytes { data: ptr::null(), len: 0 };
         Self {
             shim,
             pool,
@@ -175,12 +167,7 @@ mod tests {
         // One name is the start of the other.
         for socket in [format!("test-{job}-1"), format!("test-{job}-10")] {
             for role in [Role::Server, Role::Client] {
-                let memif = Memif {
-                    socket: &socket,
-                    secret: job,
-                    role,
-                    slots: 4,
-                };
+                let memif = Memif { socket: &socket, secret: job, role, slots: 4 };
                 setup.add_memif(&memif).unwrap();
             }
         }
@@ -192,9 +179,7 @@ mod tests {
             let from = round as usize % 4;
             let frames = 1 + round / 4 % 6;
             for index in 0..frames {
-                ports
-                    .stage(from, 4)
-                    .copy_from_slice(&(round + index).to_ne_bytes());
+                ports.stage(from, 4).copy_from_slice(&(round + index).to_ne_bytes());
             }
             assert_eq!(ports.send(from), frames.min(4) as usize);
             for index in 0..frames.min(4) {

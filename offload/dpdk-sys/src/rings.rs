@@ -96,10 +96,7 @@ impl Ring {
     #[inline]
     fn next(&self) -> (usize, usize) {
         let slot = usize::from(self.ours.load(Relaxed)) & self.mask;
-        (
-            self.descriptors + slot * DESCRIPTOR,
-            self.buffers + slot * self.stride,
-        )
+        (self.descriptors + slot * DESCRIPTOR, self.buffers + slot * self.stride)
     }
 }
 
@@ -121,16 +118,8 @@ impl Rings {
         };
         let rx = Ring::new(region, rx, slots, role)?;
         let tx = Ring::new(region, tx, slots, role)?;
-        let sent = |at| {
-            Some(
-                region
-                    .at::<AtomicU8>(tx.buffers - region.start + at)?
-                    .load(Relaxed),
-            )
-        };
-        let greeted = (0..)
-            .zip(greeting)
-            .all(|(at, &byte)| sent(at) == Some(byte));
+        let sent = |at| Some(region.at::<AtomicU8>(tx.buffers - region.start + at)?.load(Relaxed));
+        let greeted = (0..).zip(greeting).all(|(at, &byte)| sent(at) == Some(byte));
         greeted.then_some(Self { rx, tx, lead })
     }
 

@@ -91,13 +91,8 @@ impl Setup {
         if STARTED.swap(true, Ordering::Relaxed) {
             return Err(Error::AlreadyStarted);
         }
-        let mut setup = Self {
-            shim,
-            pool: ptr::null_mut(),
-            max_frame,
-            ports: Vec::new(),
-            attempts: 0,
-        };
+        let mut setup =
+            Self { shim, pool: ptr::null_mut(), max_frame, ports: Vec::new(), attempts: 0 };
         let megabytes = BASE_MEGABYTES + (BUFFERS * max_frame).div_ceil(1 << 20);
         // SAFETY: this is the process's only call.
         let status = unsafe { (shim.start)(megabytes as _) };
@@ -113,14 +108,10 @@ impl Setup {
         let Memif { socket, secret, .. } = *memif;
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
         if !(1..=MAX_SOCKET_NAME).contains(&socket.len()) || !socket.bytes().all(plain) {
-            return Err(Error::Invalid(
-                "a socket's name is 1 to 100 of A-Z, a-z, 0-9 and -",
-            ));
+            return Err(Error::Invalid("a socket's name is 1 to 100 of A-Z, a-z, 0-9 and -"));
         }
         if !(2..=MAX_SLOTS).contains(&memif.slots) || !memif.slots.is_power_of_two() {
-            return Err(Error::Invalid(
-                "a ring's size is a power of two from 2 to 16,384",
-            ));
+            return Err(Error::Invalid("a ring's size is a power of two from 2 to 16,384"));
         }
         let (role, verb) = match memif.role {
             Role::Server => ("server", "listen on"),

@@ -54,14 +54,15 @@ impl Engine {
     pub fn run(&mut self, dismissal: Option<BorrowedFd>, dismissed: impl Fn() -> bool) {
         let mut next_check = 0;
         loop {
-            let now = self.clock.now();
+            let now = self.clock.recent();
             if now >= next_check {
                 if dismissed() {
                     return;
                 }
                 next_check = now + DISMISSAL_CHECK;
             }
-            if self.poll(now) {
+            let moved = self.poll(now);
+            if moved {
                 self.idle.reset();
             } else if self.idle.pause() {
                 let deadline =
@@ -73,6 +74,9 @@ impl Engine {
                     unannounced: false,
                 });
                 next_check = 0;
+            }
+            if moved || !self.idle.is_spinning() {
+                self.clock.expire();
             }
         }
     }

@@ -69,6 +69,12 @@ impl Idle {
         }
     }
 
+    /// Whether pauses take no time so far.
+    #[inline(always)]
+    pub fn is_spinning(&self) -> bool {
+        !self.yielding
+    }
+
     /// Call when a poll found nothing. Returns true when it is time to [`sleep`](Self::sleep).
     #[inline(always)]
     pub fn pause(&mut self) -> bool {

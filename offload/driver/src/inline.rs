@@ -57,14 +57,14 @@ impl Inline {
 
     #[inline(never)]
     fn push_now(&mut self, peer: Rank) {
-        self.core.push(peer, &mut self.network, &self.memory, self.clock.now());
+        self.core.push(peer, &mut self.network, &self.memory, || self.clock.now());
     }
 
     /// Starts a poll: takes in a burst of frames, and says whether there were any.
     #[inline]
     pub fn receive(&mut self) -> bool {
         // Read first, so that no clock stands between a frame and its answer.
-        self.now = self.clock.now();
+        self.now = self.clock.recent();
         let Self { core, memory, network, now, .. } = self;
         network.receive(|frame| core.receive(frame, memory, *now)) > 0
     }
@@ -76,10 +76,18 @@ impl Inline {
         self.network.take_sent()
     }
 
+    /// Call before a poll, unless it comes straight after an empty one.
+    #[inline(always)]
+    pub fn note_delay(&mut self) {
+        self.clock.expire();
+    }
+
     /// Sends what is queued, without waiting for a poll to get that far.
     #[inline]
     pub fn flush(&mut self) {
-        self.core.transmit(&mut self.network, &mut self.memory, self.clock.now());
+        if self.core.has_queued() {
+            self.core.transmit(&mut self.network, &mut self.memory, self.clock.now());
+        }
     }
 
     /// What must end a sleep for the core's sake.

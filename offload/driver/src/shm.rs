@@ -20,7 +20,11 @@ impl Neighbour {
     #[inline(always)]
     pub fn send(&mut self, class: Class, message: &Message) -> bool {
         let len = message.encoded_len(BODY_AT);
-        let sent = self.outboxes[class as usize].send(len, |out| message.encode(out, BODY_AT));
+        let sent = self.outboxes[class as usize].send(
+            len,
+            #[inline(always)]
+            |out| message.encode(out, BODY_AT),
+        );
         if sent {
             self.bell.ring();
         }

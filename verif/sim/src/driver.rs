@@ -144,7 +144,7 @@ impl Direct<'_> {
 
     fn push(&mut self, turn: &mut Turn, to: Rank, queued: Queued) {
         if self.pushes && queued == Queued::Fresh {
-            self.core.push(to, turn.network, &self.ram, turn.now);
+            self.core.push(to, turn.network, &self.ram, || turn.now);
         }
     }
 

@@ -23,6 +23,8 @@ use crate::directory::Directory;
 
 /// The most messages taken from one ring in a poll, so that a flood cannot keep it from ending.
 const BURST: usize = 1024;
+/// A few hundred nanoseconds, in which a stream's writer gets well ahead.
+const MOST_PAUSES: usize = 16;
 
 /// How a wait learns that it may be over.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +46,8 @@ pub(crate) struct Runtime {
     pub incoming: Option<[Consumer<'static>; 2]>,
     /// A request was left in a mailbox for lack of room to reply.
     pub backed_up: bool,
+    /// How many requests the last poll took from mailboxes.
+    pub streamed: usize,
     pub idle: Idle,
     pub boot: Bootstrap,
     pub ledger: Ledger,
@@ -54,7 +58,7 @@ impl Runtime {
     #[inline(always)]
     pub fn poll(&mut self, directory: &Directory) -> bool {
         self.router.neighbourhood.tick();
-        self.backed_up = false;
+        (self.backed_up, self.streamed) = (false, 0);
         let local = self.mailboxes.iter().any(|mailbox| !mailbox.is_empty())
             && self.poll_mailboxes(directory);
         local | (self.router.remote.is_present() && self.poll_remote(directory))
@@ -78,6 +82,7 @@ impl Runtime {
             }
             true
         });
+        self.streamed = requests;
         replies + requests > 0
     }
 
@@ -110,8 +115,15 @@ impl Runtime {
     pub fn pause(&mut self, moved: bool, wake: Wake) {
         if moved {
             self.idle.reset();
+            // A reader at a writer's heels takes each cache line from it several times over.
+            if (2..BURST).contains(&self.streamed) {
+                (0..self.streamed.min(MOST_PAUSES)).for_each(|_| std::hint::spin_loop());
+            }
         } else if self.idle.pause() {
             self.sleep(wake);
+        }
+        if moved || !self.idle.is_spinning() {
+            self.router.remote.note_delay();
         }
     }
 

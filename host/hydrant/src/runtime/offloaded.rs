@@ -75,7 +75,12 @@ impl Offloaded {
     #[inline(always)]
     pub fn send(&mut self, class: Class, to: Rank, message: &Message) -> bool {
         let len = message.encoded_len(BODY_AT);
-        let sent = self.outgoing[class as usize].push(to, len, |out| message.encode(out, BODY_AT));
+        let sent = self.outgoing[class as usize].push(
+            to,
+            len,
+            #[inline(always)]
+            |out| message.encode(out, BODY_AT),
+        );
         self.ring();
         sent
     }
@@ -113,8 +118,12 @@ impl Offloaded {
 
     #[inline(always)]
     fn push(&mut self, peer: Rank, command: &Command, tag: u32) -> bool {
-        let pushed =
-            self.commands.push(peer, command.encoded_len(), |out| command.encode(tag, out));
+        let pushed = self.commands.push(
+            peer,
+            command.encoded_len(),
+            #[inline(always)]
+            |out| command.encode(tag, out),
+        );
         self.ring();
         pushed
     }

@@ -68,8 +68,9 @@ impl Remote {
     }
 
     /// Returns false, having done nothing, if there is no room or no such rank.
-    #[inline(always)]
-    pub fn send(&mut self, class: Class, to: Rank, message: &Message) -> bool {
+    #[inline(never)]
+    pub fn send(&mut self, class: Class, to: Rank, message: Message) -> bool {
+        let message = &message;
         match &mut self.placement {
             Placement::Inline(inline) if class == Class::Request => {
                 inline.request(to, message).is_ok()
@@ -160,6 +161,14 @@ impl Remote {
     pub fn flush(&mut self) {
         if let Placement::Inline(inline) = &mut self.placement {
             inline.flush();
+        }
+    }
+
+    /// Says that the next poll does not come straight after an empty one.
+    #[inline(always)]
+    pub fn note_delay(&mut self) {
+        if let Placement::Inline(inline) = &mut self.placement {
+            inline.note_delay();
         }
     }
 

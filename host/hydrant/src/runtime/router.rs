@@ -37,7 +37,7 @@ impl Router {
     fn send(&mut self, class: Class, to: Rank, message: &Message) -> bool {
         let sent = match self.neighbourhood.get(to) {
             Some(neighbour) => neighbour.send(class, message),
-            None => self.remote.send(class, to, message),
+            None => self.remote.send(class, to, *message),
         };
         self.sent[class as usize] += u64::from(sent);
         sent
