@@ -2,11 +2,15 @@
 
 use crate::message::{Class, Message};
 use crate::shared::command::Command;
-use crate::shared::{BODY_AT, Consumer, EngineEnd, Producer, Published};
-use crate::{Address, Block, Config, ConfigError, Core, Declined, Fault, Link, Memory, Micros};
+use crate::shared::{BODY_AT, Consumer, EngineEnd, Jams, Producer, Published};
+use crate::{
+    Address, Block, Config, ConfigError, Core, Declined, Fault, Link, Memory, Micros, Rank,
+};
 
 /// The most records taken from a ring in one poll, so that one host cannot starve another.
 const BURST: usize = 1024;
+/// The most jams that the host is told of at once.
+const JAMS: usize = 32;
 
 /// A host's memory as seen from outside it.
 pub trait Window: Memory {
@@ -23,6 +27,8 @@ pub struct Service<'a, W> {
     incoming: [Producer<'a>; 2],
     published: Published<'a>,
     unpublished: bool,
+    jams: Jams<'a>,
+    jammed: heapless::Vec<(Class, Rank), JAMS>,
 }
 
 impl<'a, W: Window> Service<'a, W> {
@@ -33,9 +39,19 @@ impl<'a, W: Window> Service<'a, W> {
         end: EngineEnd<'a>,
         window: W,
     ) -> Result<Self, ConfigError> {
-        let EngineEnd { outgoing, commands, incoming, tallies, published, .. } = end;
+        let EngineEnd { outgoing, commands, incoming, tallies, published, jams, .. } = end;
         let core = Core::new(config, block, tallies)?;
-        Ok(Self { core, window, outgoing, commands, incoming, published, unpublished: false })
+        Ok(Self {
+            core,
+            window,
+            outgoing,
+            commands,
+            incoming,
+            published,
+            unpublished: false,
+            jams,
+            jammed: heapless::Vec::new(),
+        })
     }
 
     /// The core, for its deadline and counters.
@@ -60,7 +76,7 @@ impl<'a, W: Window> Service<'a, W> {
     /// Returns whether the host has news. If so the host is to be woken, and another poll is due.
     #[inline]
     pub fn poll(&mut self, link: &mut impl Link, now: Micros) -> bool {
-        let mut moved = self.take_commands();
+        let mut moved = self.take_commands() + self.clear_jams();
         for class in [Class::Reply, Class::Request] {
             moved += self.deliver(class) + self.take_messages(class);
         }
@@ -101,17 +117,41 @@ impl<'a, W: Window> Service<'a, W> {
 
     #[inline]
     fn take_messages(&mut self, class: Class) -> usize {
-        let core = &mut self.core;
+        let Self { core, jams, jammed, .. } = self;
         self.outgoing[class as usize].drain(BURST, |target, bytes| {
-            match Message::decode(bytes, BODY_AT)
-                .map(|(message, _)| core.send(target, class, &message))
-            {
-                Some(Ok(_)) => {}
-                Some(Err(Declined::Busy)) => return false,
-                _ => core.count_malformed(),
+            let Some((message, _)) = Message::decode(bytes, BODY_AT) else {
+                core.count_malformed();
+                return true;
+            };
+            match core.send(target, class, &message) {
+                Ok(_) => {}
+                Err(Declined::Invalid(_)) => core.count_malformed(),
+                // The host is told to stop, and what it has sent meanwhile is taken out of the way.
+                Err(Declined::Busy) => {
+                    if !jams.is_jammed(class, target) && jammed.push((class, target)).is_ok() {
+                        jams.set(class, target, true);
+                    }
+                    return core.overdraw(target, class, &message);
+                }
             }
             true
         })
+    }
+
+    #[inline]
+    fn clear_jams(&mut self) -> usize {
+        let (before, core, jams) = (self.jammed.len(), &self.core, self.jams);
+        if before == 0 {
+            return 0;
+        }
+        self.jammed.retain(|&(class, peer)| {
+            let clear = core.can_send(peer, class);
+            if clear {
+                jams.set(class, peer, false);
+            }
+            !clear
+        });
+        before - self.jammed.len()
     }
 
     #[inline]

@@ -59,7 +59,7 @@ impl Core<'_> {
     /// Whether the next reply to `peer`, of any size, will be queued.
     #[inline]
     pub fn can_reply(&self, peer: Rank) -> bool {
-        self.admits_packet(peer, Lane::Reply)
+        self.can_send(peer, Class::Reply)
     }
 
     /// Queues a copy of an Active Message.
@@ -78,10 +78,24 @@ impl Core<'_> {
             }
             _ => (self.new_packet(peer, lane)?, Queued::Fresh),
         };
-        let at = buffer.len;
-        buffer.len += message.encoded_len(at);
-        message.encode(&mut buffer.bytes[at..buffer.len], at);
+        buffer.add_message(message);
         Ok(queued)
+    }
+
+    /// Whether the next message of `class` to `peer`, of any size, will be queued.
+    #[inline]
+    pub(crate) fn can_send(&self, peer: Rank, class: Class) -> bool {
+        self.admits_packet(peer, class.into())
+    }
+
+    /// Queues a message that `send` found no room for, beyond the peer's share and tightly packed.
+    pub(crate) fn overdraw(&mut self, peer: Rank, class: Class, message: &Message) -> bool {
+        let (lane, reserve) = (Lane::from(class), self.config.limits.buffers.div_ceil(8));
+        let buffer = match self.open_packet(peer, lane) {
+            Some(open) if open.len + message.encoded_len(open.len) <= open.bytes.len() => Ok(open),
+            _ => self.new_packet_keeping(peer, lane, reserve),
+        };
+        buffer.map(|buffer| buffer.add_message(message)).is_ok()
     }
 
     /// Queues an operation on `peer`'s memory.

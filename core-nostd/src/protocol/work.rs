@@ -1,6 +1,7 @@
 //! Things to send, from when they are queued until they are acknowledged.
 
 use super::{Core, Declined};
+use crate::message::Message;
 use crate::table::{Id, NONE};
 use crate::wire::{Lane, PUT, Record, VOID};
 use crate::{Address, Fault, Rank};
@@ -23,6 +24,13 @@ pub(super) struct Buffer<'a> {
 impl<'a> Buffer<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
         Self { bytes, len: 0, has_puts: false, source: 0, cursor: 0, first: 0, missing: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add_message(&mut self, message: &Message) {
+        let at = self.len;
+        self.len += message.encoded_len(at);
+        message.encode(&mut self.bytes[at..self.len], at);
     }
 }
 
@@ -93,10 +101,22 @@ impl<'a> Core<'a> {
         peer: Rank,
         lane: Lane,
     ) -> Result<&mut Buffer<'a>, Declined> {
+        let held =
+            self.peers.get(peer as usize).ok_or(Fault::UnknownRank)?.outbound[lane as usize].held;
+        self.new_packet_keeping(peer, lane, held)
+    }
+
+    /// The same, if more than `reserve` buffers are left.
+    pub(super) fn new_packet_keeping(
+        &mut self,
+        peer: Rank,
+        lane: Lane,
+        reserve: u16,
+    ) -> Result<&mut Buffer<'a>, Declined> {
         let state = self.peers.get_mut(peer as usize).ok_or(Fault::UnknownRank)?;
         let (outbound, budget) =
             (&mut state.outbound[lane as usize], &mut self.outbound[lane as usize]);
-        if !budget.admits(outbound.held) {
+        if !budget.admits(reserve) {
             return Err(Declined::Busy);
         }
         let id = self.buffers.take().ok_or(Declined::Busy)?;

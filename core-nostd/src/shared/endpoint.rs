@@ -1,17 +1,19 @@
 //! The memory through which a host reaches a core that runs elsewhere.
 //!
-//! In order: a header, the published counters, the request, reply and command rings to the engine,
+//! In order: a header, the published counters, the jams, the request, reply and command rings to the engine,
 //! the request and reply rings to the host, the tallies, and staging space for buffers that the
 //! engine cannot see. Every word has one writer, so none of it needs read-modify-write.
 
 use zerocopy::transmute;
 
 use super::sync::Relaxed;
-use super::{Consumer, LINE, Producer, Region, Tallies, TallyReader, Word, ring_bytes};
+use super::{Consumer, Jams, LINE, Producer, Region, Tallies, TallyReader, Word, ring_bytes};
 use crate::Counters;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"HYEP");
 const VERSION: u32 = 1;
+/// Room for 1,024 ranks. loom has to model every word.
+const JAM_BYTES: usize = if cfg!(loom) { 16 } else { 3 * LINE };
 const COUNTER_WORDS: usize = size_of::<Counters>() / 4;
 
 /// The sizes of an endpoint's parts.
@@ -42,6 +44,8 @@ pub struct HostEnd<'a> {
     pub tallies: TallyReader<'a>,
     /// The core's counters.
     pub published: Published<'a>,
+    /// Whom not to send to for now.
+    pub jams: Jams<'a>,
     /// What private addresses are offsets into.
     pub staging: Region<'a>,
 }
@@ -54,12 +58,14 @@ pub struct EngineEnd<'a> {
     pub incoming: [Producer<'a>; 2],
     pub tallies: Tallies<'a>,
     pub published: Published<'a>,
+    pub jams: Jams<'a>,
     pub staging: Region<'a>,
 }
 
 struct Parts<'a> {
     header: &'a [Word],
     published: Published<'a>,
+    jams: Jams<'a>,
     outgoing: [Region<'a>; 2],
     commands: Region<'a>,
     incoming: [Region<'a>; 2],
@@ -70,7 +76,7 @@ struct Parts<'a> {
 impl EndpointShape {
     /// The memory that an endpoint takes.
     pub const fn bytes(&self) -> usize {
-        2 * LINE + 5 * ring_bytes(self.capacity) + 8 * self.tags + self.staging
+        2 * LINE + JAM_BYTES + 5 * ring_bytes(self.capacity) + 8 * self.tags + self.staging
     }
 
     fn header(&self) -> [u32; 5] {
@@ -82,6 +88,7 @@ impl EndpointShape {
         Parts {
             header: region.cut(LINE).words(),
             published: Published(&region.cut(LINE).words()[..COUNTER_WORDS]),
+            jams: Jams::new(region.cut(JAM_BYTES).words()),
             outgoing: [region.cut(ring), region.cut(ring)],
             commands: region.cut(ring),
             incoming: [region.cut(ring), region.cut(ring)],
@@ -110,6 +117,7 @@ impl<'a> HostEnd<'a> {
                 incoming: parts.incoming.map(|ring| Consumer::new(ring)),
                 tallies: TallyReader::new(parts.tallies),
                 published: parts.published,
+                jams: parts.jams,
                 staging: parts.staging,
             }
         }
@@ -139,6 +147,7 @@ impl<'a> EngineEnd<'a> {
                 incoming: parts.incoming.map(|ring| Producer::new(ring, 0)),
                 tallies: Tallies::new(parts.tallies),
                 published: parts.published,
+                jams: parts.jams,
                 staging: parts.staging,
             }
         })

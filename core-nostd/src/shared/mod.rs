@@ -8,6 +8,7 @@ pub mod command;
 #[allow(unsafe_code)]
 mod endpoint;
 mod gate;
+mod jams;
 #[allow(unsafe_code)]
 mod mailbox;
 #[allow(unsafe_code)]
@@ -20,6 +21,7 @@ mod tally;
 pub use bell::{Sleeper, Waker};
 pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
 pub use gate::Gate;
+pub use jams::Jams;
 pub use mailbox::{Mailbox, MailboxShape, Outbox};
 #[cfg(loom)]
 pub use region::ModelMemory;

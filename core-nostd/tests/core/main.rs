@@ -1,4 +1,5 @@
 //! The core through its public interface. What takes many ranks and much time is in `hydrant-sim`.
+#![cfg(not(loom))]
 
 mod codec;
 #[allow(unsafe_code)]

@@ -6,15 +6,17 @@ mod offloaded;
 #[allow(unsafe_code)]
 mod remote;
 mod router;
+mod siding;
 mod tags;
 
 use hydrant_boot::Bootstrap;
 use hydrant_core::Counters;
 use hydrant_core::message::Class;
-use hydrant_core::shared::{Consumer, Mailbox};
+use hydrant_core::shared::Mailbox;
 use hydrant_offload::Idle;
 
 pub(crate) use self::dispatch::Handlers;
+use self::offloaded::Incoming;
 pub(crate) use self::remote::Remote;
 pub(crate) use self::router::Router;
 pub(crate) use self::tags::Tag;
@@ -43,7 +45,7 @@ pub(crate) struct Runtime {
     pub handlers: Handlers,
     pub mailboxes: [Mailbox<'static>; 2],
     /// From the engine, if there is one.
-    pub incoming: Option<[Consumer<'static>; 2]>,
+    pub incoming: Option<Incoming>,
     /// A request was left in a mailbox for lack of room to reply.
     pub backed_up: bool,
     /// How many requests the last poll took from mailboxes.
@@ -90,7 +92,7 @@ impl Runtime {
     fn poll_remote(&mut self, directory: &Directory) -> bool {
         let Self { router, handlers, incoming, .. } = self;
         let mut moved = router.remote.begin_poll();
-        if let Some([requests, replies]) = incoming {
+        if let Some(Incoming { requests, replies }) = incoming {
             let mut taken = replies.drain(BURST, |source, bytes| {
                 handlers.run_encoded(Class::Reply, source, bytes, router, directory);
                 true

@@ -4,10 +4,13 @@ use std::ptr;
 
 use hydrant_core::message::{Class, MAX_ENCODED, Message};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{BODY_AT, Consumer, HostEnd, Producer, Published, Region, TallyReader};
+use hydrant_core::shared::{
+    BODY_AT, Consumer, HostEnd, Jams, Producer, Published, Region, TallyReader,
+};
 use hydrant_core::{Address, Counters, Operation, Rank};
 use hydrant_offload::{BellPull, ENDPOINT};
 
+use super::siding::Siding;
 use super::tags::{Tag, Tags};
 
 /// Staging space is slots of two sizes, so that many small gets and a few large ones both fit.
@@ -39,9 +42,16 @@ struct Staged {
     len: usize,
 }
 
+/// The messages that an engine has passed on.
+pub(crate) struct Incoming {
+    pub requests: Siding,
+    pub replies: Consumer<'static>,
+}
+
 pub(super) struct Offloaded {
     outgoing: [Producer<'static>; 2],
     commands: Producer<'static>,
+    jams: Jams<'static>,
     bell: BellPull,
     tallies: TallyReader<'static>,
     published: Published<'static>,
@@ -52,8 +62,9 @@ pub(super) struct Offloaded {
 }
 
 impl Offloaded {
-    pub fn new(end: HostEnd<'static>, bell: BellPull) -> (Self, [Consumer<'static>; 2]) {
-        let HostEnd { outgoing, commands, incoming, tallies, published, staging } = end;
+    pub fn new(end: HostEnd<'static>, bell: BellPull) -> (Self, Incoming) {
+        let HostEnd { outgoing, commands, incoming, tallies, published, jams, staging } = end;
+        let [requests, replies] = incoming;
         let (mut offset, mut tag) = (0, Tag::COUNT as u32);
         let free = [SMALL, LARGE].map(|size| {
             let slot = |_| {
@@ -64,7 +75,10 @@ impl Offloaded {
             (0..size.slots).map(slot).collect()
         });
         let staged = Vec::with_capacity(SMALL.slots + LARGE.slots);
-        (Self { outgoing, commands, bell, tallies, published, staging, free, staged }, incoming)
+        (
+            Self { outgoing, commands, jams, bell, tallies, published, staging, free, staged },
+            Incoming { requests: Siding::new(requests, jams), replies },
+        )
     }
 
     #[inline(always)]
@@ -74,6 +88,9 @@ impl Offloaded {
 
     #[inline(always)]
     pub fn send(&mut self, class: Class, to: Rank, message: &Message) -> bool {
+        if class == Class::Request && self.jams.is_jammed(class, to) {
+            return false;
+        }
         let len = message.encoded_len(BODY_AT);
         let sent = self.outgoing[class as usize].push(
             to,

@@ -2,11 +2,11 @@
 
 use hydrant_core::message::{Class, Message};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{Consumer, HostEnd, Word};
+use hydrant_core::shared::{HostEnd, Word};
 use hydrant_core::{Core, Counters, Declined, Fault, Rank};
 use hydrant_offload::{BellPull, Extent, Extents, Inline, Network, Watch};
 
-use super::offloaded::Offloaded;
+use super::offloaded::{Incoming, Offloaded};
 use super::tags::{Tag, Tags};
 use crate::Result;
 use crate::error::{refused, setup};
@@ -44,11 +44,7 @@ impl Remote {
     }
 
     /// Also returns the rings on which messages arrive.
-    pub fn engine(
-        ranks: u32,
-        end: HostEnd<'static>,
-        bell: BellPull,
-    ) -> (Self, [Consumer<'static>; 2]) {
+    pub fn engine(ranks: u32, end: HostEnd<'static>, bell: BellPull) -> (Self, Incoming) {
         let tags = Tags::new(Some(end.tallies));
         let (offloaded, incoming) = Offloaded::new(end, bell);
         (Self { placement: Placement::Engine(Box::new(offloaded)), tags, ranks }, incoming)

@@ -1,6 +1,7 @@
 //! A host and an engine, at the two ends of an endpoint's rings and tallies.
 
 use hydrant_core::Fault;
+use hydrant_core::message::Class;
 use hydrant_core::shared::EndpointShape;
 use hydrant_loom::Arena;
 use hydrant_loom::model::{Plain, explore, together, until};
@@ -58,5 +59,22 @@ fn a_count_publishes_data_and_faults() {
             }
         }]);
         assert_eq!(host.tallies.finished(0), 0);
+    });
+}
+
+/// A host that has seen a clearance counted sees that jam cleared, so it never waits for another.
+#[test]
+fn a_counted_clearance_shows() {
+    explore(None, || {
+        let mut arena = Arena::default();
+        let (host, engine) = arena.endpoint(SHAPE);
+        let clear = &mut || {
+            engine.jams.set(Class::Reply, 1, true);
+            engine.jams.set(Class::Reply, 1, false);
+        };
+        together([clear, &mut || {
+            until(|| host.jams.clearances() == 1);
+            assert!(!host.jams.is_jammed(Class::Reply, 1));
+        }]);
     });
 }

@@ -7,6 +7,7 @@ macro_rules! programs {
     };
 }
 
+mod absent;
 mod allocation;
 mod endings;
 mod garbage;
@@ -25,6 +26,7 @@ type Program = (&'static str, fn(&Job) -> Result<()>);
 type Scene = (&'static [Program], fn() -> Vec<Trial>);
 
 const SCENES: &[Scene] = &[
+    (absent::PROGRAMS, absent::trials),
     (allocation::PROGRAMS, allocation::trials),
     (endings::PROGRAMS, endings::trials),
     (garbage::PROGRAMS, garbage::trials),
