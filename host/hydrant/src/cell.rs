@@ -15,7 +15,8 @@ use crate::Plain;
 #[repr(transparent)]
 pub struct SharedCell<T>(UnsafeCell<T>);
 
-// SAFETY: every access is atomic, piece by piece, and any mix of pieces is a `T`.
+// SAFETY: cells are accessed atomically, piece by piece. Puts and gets copy the same bytes as a
+// device would, from this process too, and nothing is assumed of them: any mix is a `T`.
 unsafe impl<T: Plain> Sync for SharedCell<T> {}
 
 /// Runs `$body` for each piece of a cell and of a value, in the widest pieces that `T` allows.

@@ -43,7 +43,7 @@
 //!
 //! Handlers run inside their rank's calls into the job that wait, and in [`Job::poll`]. With the
 //! `inline` placement, so does everything else that crosses a network: a put to a rank finishes
-//! only while that rank is in the library, and the end of a burst of small sends may stay in a
+//! only while that rank polls or waits, so spin with [`Job::wait_until`], not a bare loop; and the end of a burst of small sends may stay in a
 //! batch until the next poll or wait. With `engine`, or on shared memory, puts, gets and atomics
 //! need nothing from their target.
 #![warn(missing_docs)]

@@ -69,18 +69,21 @@ impl<T> Transfer<'_, T> {
     }
 
     fn settle(&mut self) -> Result<()> {
-        self.tag.take().map_or(Ok(()), |tag| self.job.complete(tag))
+        // If this panics, the tag stays, and `drop` knows that the buffer is still in use.
+        let outcome = self.tag.map_or(Ok(()), |tag| self.job.complete(tag));
+        self.tag = None;
+        outcome
     }
 }
 
 impl<T> Drop for Transfer<'_, T> {
     fn drop(&mut self) {
-        if self.tag.is_some() && std::thread::panicking() {
-            // Waiting while unwinding could take for ever.
-            self.job.poison();
-        } else {
+        let buffer = mem::ManuallyDrop::new(mem::take(&mut self.buffer));
+        // Waiting while unwinding could take for ever, so the buffer is leaked instead.
+        if self.tag.is_none() || !std::thread::panicking() {
             // Whoever wanted the outcome would have called `wait`.
             let _ = self.settle();
+            drop(mem::ManuallyDrop::into_inner(buffer));
         }
     }
 }

@@ -92,13 +92,19 @@ impl Link for Network {
     #[inline]
     fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
         let injector = &mut self.injector;
-        let each = |frame: &[u8]| match injector {
+        let mut each = |frame: &[u8]| match injector {
             None => each(frame),
             Some(injector) => inject(injector, frame, &mut each),
         };
         match &mut self.port {
             Port::Udp(link) => link.receive(each),
-            Port::Dpdk(link, _) => link.receive(each),
+            Port::Dpdk(link, _) => {
+                let foreign = link.foreign_frames();
+                let count = link.receive(&mut each);
+                // Shown as empty frames, so that a core counts them.
+                (foreign..link.foreign_frames()).for_each(|_| each(&[]));
+                count
+            }
         }
     }
 }

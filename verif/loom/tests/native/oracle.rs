@@ -41,12 +41,14 @@ struct Pair<'a> {
     capacity: usize,
     /// The label and length of each unread record.
     queue: VecDeque<(u32, usize)>,
+    /// Where each ends.
+    ends: VecDeque<u32>,
 }
 
 impl<'a> Pair<'a> {
     fn new(arena: &'a mut Arena, capacity: usize) -> Self {
         let (producer, consumer) = arena.ring(capacity);
-        Self { producer, consumer, capacity, queue: VecDeque::new() }
+        Self { producer, consumer, capacity, queue: VecDeque::new(), ends: VecDeque::new() }
     }
 
     /// Moves the empty ring on to `position`, with records whose bodies are never written.
@@ -66,7 +68,9 @@ impl<'a> Pair<'a> {
             }
             assert_eq!(self.consumer.is_empty(), self.queue.is_empty());
         }
-        self.drain(usize::MAX, usize::MAX);
+        while !self.queue.is_empty() {
+            self.drain(usize::MAX, usize::MAX);
+        }
         assert!(self.consumer.is_empty());
     }
 
@@ -75,6 +79,7 @@ impl<'a> Pair<'a> {
         assert!(!promised || self.producer.has_room(len / 2), "room for more but not for less");
         assert_eq!(self.producer.push(label, len, |body| fill(label, body)), promised);
         if promised {
+            self.ends.push_back(self.producer.tail());
             return self.queue.push_back((label, len));
         }
         // A wrap wastes less than the record after it, so no record takes more than twice its size.
@@ -84,16 +89,19 @@ impl<'a> Pair<'a> {
     }
 
     fn drain(&mut self, most: usize, accepted: usize) {
-        let mut shown = 0;
+        let (mut shown, mut first_ends_a_line) = (0, false);
         let taken = self.consumer.drain(most, |label, body| {
             let (wanted, len) = self.queue[shown];
             assert_eq!((label, body.as_ptr().addr() % 16), (wanted, BODY_AT));
             check(label, len, body);
+            first_ends_a_line |= shown == 0 && self.ends.front().is_some_and(|end| end % 64 == 0);
             shown += 1;
             shown <= accepted
         });
+        let most = if first_ends_a_line { 1 } else { most };
         assert_eq!(taken, self.queue.len().min(most).min(accepted));
         self.queue.drain(..taken);
+        self.ends.drain(..taken);
     }
 }
 
