@@ -20,9 +20,11 @@ extern crate std;
 #[cfg(target_endian = "big")]
 compile_error!("message arguments are read in place, which needs a little-endian machine");
 
+mod atomic;
 #[allow(unsafe_code)]
 mod block;
 mod counters;
+mod grid;
 pub mod injector;
 mod limits;
 pub mod link;
@@ -34,11 +36,13 @@ pub mod shared;
 mod table;
 pub mod wire;
 
+pub use atomic::{Atomic, Number, Verb};
 pub use block::Block;
 pub use counters::Counters;
+pub use grid::{Grid, Strided};
 pub use limits::{Config, ConfigError, Limits};
 pub use link::{Link, Path};
-pub use memory::{Address, Atomic, Fault, Memory};
+pub use memory::{Address, Fault, Memory};
 pub use protocol::{Core, Declined, Operation, Packet, Queued};
 pub use service::{Service, Window};
 

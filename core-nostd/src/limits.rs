@@ -1,6 +1,7 @@
 //! What a core is told at start-up.
 
 use crate::link::{MAX_MTU, MIN_MTU};
+use crate::message::MAX_PAYLOAD;
 use crate::{Path, Rank};
 
 /// The sizes of a core's tables, each from 1 to [`Limits::MOST`].
@@ -18,15 +19,24 @@ pub struct Limits {
     pub flights: u16,
     /// Lanes that can keep frames which arrive behind a lost one.
     pub gaps: u16,
+    /// The most bytes in a message's payload, up to [`MAX_PAYLOAD`]. It is the same across a job,
+    /// and every buffer has room for it.
+    pub payload: u32,
 }
 
 impl Limits {
     /// The largest size of any table.
     pub const MOST: u16 = 8192;
 
-    /// Suits a host: about 8 MiB, of which only what is used becomes resident.
-    pub const HOST: Self =
-        Self { buffers: 128, transfers: 1024, fetches: 8192, flights: 4096, gaps: 256 };
+    /// Suits a host: about 9 MiB, of which only what is used becomes resident.
+    pub const HOST: Self = Self {
+        buffers: 128,
+        transfers: 1024,
+        fetches: 4096,
+        flights: 4096,
+        gaps: 256,
+        payload: 8192,
+    };
 }
 
 /// Everything that a core needs to know. All but `rank` and `limits` is the same across a job.
@@ -54,7 +64,10 @@ pub enum ConfigError {
     Rank,
     #[error("frames must hold {MIN_MTU} to {MAX_MTU} bytes")]
     Mtu,
-    #[error("every limit must be from 1 to {}", Limits::MOST)]
+    #[error(
+        "every limit must be from 1 to {}, and a payload at most {MAX_PAYLOAD} bytes",
+        Limits::MOST
+    )]
     Limit,
     #[error("the block of storage is too small for these limits")]
     Block,
@@ -62,13 +75,15 @@ pub enum ConfigError {
 
 impl Config {
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
-        let Limits { buffers, transfers, fetches, flights, gaps } = self.limits;
+        let Limits { buffers, transfers, fetches, flights, gaps, payload } = self.limits;
         let sizes = [buffers, transfers, fetches, flights, gaps];
         if self.rank >= self.ranks {
             Err(ConfigError::Rank)
         } else if !(MIN_MTU..=MAX_MTU).contains(&self.path.mtu) {
             Err(ConfigError::Mtu)
-        } else if !sizes.iter().all(|size| (1..=Limits::MOST).contains(size)) {
+        } else if !sizes.iter().all(|size| (1..=Limits::MOST).contains(size))
+            || payload as usize > MAX_PAYLOAD
+        {
             Err(ConfigError::Limit)
         } else {
             Ok(())

@@ -1,34 +1,74 @@
 //! How the core reaches a rank's memory.
 
+use crate::{Atomic, Grid};
+
 /// A place in a rank's memory. One from a peer is a claim until [`Memory`] has checked it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Address {
-    /// The segment's number, or [`Address::PRIVATE`].
-    pub segment: u8,
+    /// The segment's number, [`Address::BOARD`] or [`Address::PRIVATE`].
+    pub segment: u16,
+    /// Tells the segment from earlier ones of that number, so that a late frame misses it.
+    pub generation: u16,
     /// Bytes from the segment's start.
     pub offset: u64,
 }
 
 impl Address {
-    /// Stands for the rank's own buffers outside any segment. No peer can name it, and what its
-    /// offsets mean is up to the [`Memory`].
-    pub const PRIVATE: u8 = u8::MAX;
+    /// The segment that every rank has: its [`Board`](crate::shared::Board).
+    pub const BOARD: u16 = 255;
+    /// Stands for the rank's own buffers outside any segment. The wire cannot name it, and what
+    /// its offsets mean is up to the [`Memory`].
+    pub const PRIVATE: u16 = 256;
+    /// No segment is this large.
+    pub const REACH: u64 = 1 << 48;
 
     /// A place in the rank's own buffers.
     pub const fn private(offset: u64) -> Self {
-        Self { segment: Self::PRIVATE, offset }
+        Self { segment: Self::PRIVATE, generation: 0, offset }
+    }
+
+    /// A place on a rank's board.
+    pub const fn board(offset: u64) -> Self {
+        Self { segment: Self::BOARD, generation: 0, offset }
     }
 
     /// The place `bytes` further on. An overflow gives an offset that no segment has.
     #[must_use]
     pub const fn plus(self, bytes: u64) -> Self {
-        Self { segment: self.segment, offset: self.offset.saturating_add(bytes) }
+        Self { offset: self.offset.saturating_add(bytes), ..self }
     }
 
-    /// Refuses what a peer may not name.
+    /// The place `bytes` on or back, with overflow as for [`plus`](Self::plus).
+    #[must_use]
+    pub fn shifted(self, bytes: i64) -> Self {
+        Self { offset: self.offset.checked_add_signed(bytes).unwrap_or(u64::MAX), ..self }
+    }
+
+    /// Refuses what cannot be named to a peer.
     #[inline]
     pub const fn public(self) -> Result<Self, Fault> {
-        if self.segment == Self::PRIVATE { Err(Fault::NoSegment) } else { Ok(self) }
+        if self.segment > Self::BOARD {
+            Err(Fault::NoSegment)
+        } else if self.offset >= Self::REACH {
+            Err(Fault::OutOfBounds)
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// A public address as it travels: the segment, and the generation above the offset.
+    #[inline(always)]
+    pub(crate) fn pack(self) -> (u8, u64) {
+        (self.segment as u8, u64::from(self.generation) << 48 | self.offset.min(Self::REACH - 1))
+    }
+
+    #[inline(always)]
+    pub(crate) fn unpack(segment: u8, packed: u64) -> Self {
+        Self {
+            segment: segment.into(),
+            generation: (packed >> 48) as u16,
+            offset: packed % Self::REACH,
+        }
     }
 
     /// Checks that `len` bytes from here lie in a segment of `size` bytes.
@@ -48,17 +88,17 @@ impl Address {
 pub enum Fault {
     #[error("the request was malformed")]
     Malformed = 1,
-    #[error("there is no such segment")]
+    #[error("the segment does not exist, or has been deleted")]
     NoSegment = 2,
     #[error("the address is outside its segment")]
     OutOfBounds = 3,
-    #[error("the address of an atomic operation is not a multiple of 8")]
+    #[error("the address of an atomic operation is not a multiple of its size")]
     Misaligned = 4,
     #[error("there is no such rank")]
     UnknownRank = 5,
     #[error("the payload is too large")]
     TooLarge = 6,
-    #[error("the memory could not be mapped")]
+    #[error("the engine cannot reach the memory")]
     Unmappable = 7,
 }
 
@@ -77,20 +117,6 @@ impl Fault {
     }
 }
 
-/// An atomic operation on a 64-bit word. Each gives back the word's earlier value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Atomic {
-    /// Adds, wrapping on overflow.
-    FetchAdd(u64),
-    /// Stores `new` if the word is `expected`.
-    CompareSwap {
-        /// What the word must be.
-        expected: u64,
-        /// What it then becomes.
-        new: u64,
-    },
-}
-
 /// One rank's memory. Every call checks its whole range, and does nothing if that fails.
 pub trait Memory {
     /// Says whether `len` bytes at `at` exist.
@@ -99,6 +125,42 @@ pub trait Memory {
     fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault>;
     /// Copies to `at`.
     fn write(&mut self, at: Address, from: &[u8]) -> Result<(), Fault>;
-    /// Carries out `op` on the aligned word at `at`.
+    /// Carries out `op` on the aligned word at `at`, and gives the bits that it held.
     fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault>;
+
+    /// Says whether a word of `width` bytes at `at` exists and is aligned.
+    fn check_word(&self, at: Address, width: usize) -> Result<(), Fault> {
+        self.check(at, width as u64)?;
+        if at.offset.is_multiple_of(width as u64) { Ok(()) } else { Err(Fault::Misaligned) }
+    }
+
+    /// Packs the pieces of `grid` from number `first` on, until `into` is full.
+    fn gather(
+        &self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        into: &mut [u8],
+    ) -> Result<(), Fault> {
+        grid.check_part(origin, first, into.len(), self)?;
+        let pieces = into.chunks_exact_mut(grid.piece as usize);
+        grid.offsets(first)
+            .zip(pieces)
+            .try_for_each(|(at, piece)| self.read(origin.shifted(at), piece))
+    }
+
+    /// Unpacks `from` into the pieces of `grid` from number `first` on.
+    fn scatter(
+        &mut self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        from: &[u8],
+    ) -> Result<(), Fault> {
+        grid.check_part(origin, first, from.len(), self)?;
+        let pieces = from.chunks_exact(grid.piece as usize);
+        grid.offsets(first)
+            .zip(pieces)
+            .try_for_each(|(at, piece)| self.write(origin.shifted(at), piece))
+    }
 }

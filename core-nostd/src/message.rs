@@ -10,10 +10,13 @@ use crate::{Address, Fault};
 
 /// The most arguments that a message has.
 pub const MAX_ARGS: usize = 16;
-/// The most payload bytes that travel inside a message.
-pub const MAX_PAYLOAD: usize = 8192;
-/// No message takes more bytes than this, wherever it is put.
-pub const MAX_ENCODED: usize = HEAD + 4 * MAX_ARGS + size_of::<Target>() + ALIGN + MAX_PAYLOAD;
+/// The most payload bytes that a job can allow inside a message.
+pub const MAX_PAYLOAD: usize = 65_536;
+
+/// No message with up to `payload` bytes inside takes more than this, wherever it is put.
+pub const fn max_encoded(payload: usize) -> usize {
+    HEAD + 4 * MAX_ARGS + size_of::<Target>() + ALIGN + payload.next_multiple_of(4)
+}
 
 const HEAD: usize = 4;
 const ALIGN: usize = 16;
@@ -42,6 +45,8 @@ pub enum Payload<'a> {
     Long(Address, &'a [u8]),
     /// A Long whose bytes, so many of them, are at the address already.
     Landed(Address, u64),
+    /// So many bytes that are in place already: a Long's if it has an address, or else a Medium's.
+    Prepared(Option<Address>, usize),
 }
 
 /// An Active Message.
@@ -58,31 +63,44 @@ pub struct Message<'a> {
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 struct Target {
-    offset: U64,
+    place: U64,
     len: U64,
     segment: u8,
     unused: [u8; 3],
 }
 
 impl<'a> Message<'a> {
-    /// Refuses a message that cannot be encoded.
+    /// Refuses a message that cannot be encoded, or that carries more than `most` bytes.
     #[inline(always)]
-    pub fn check(&self) -> Result<(), Fault> {
-        if let Payload::Long(to, _) | Payload::Landed(to, _) = self.payload {
+    pub fn check(&self, most: usize) -> Result<(), Fault> {
+        if let Some((to, _)) = self.target() {
             to.public()?;
         }
-        if self.args.len() <= MAX_ARGS && self.carried().len() <= MAX_PAYLOAD {
+        if self.args.len() <= MAX_ARGS && self.carried() <= most {
             Ok(())
         } else {
             Err(Fault::TooLarge)
         }
     }
 
+    /// How many payload bytes travel inside it.
     #[inline(always)]
-    fn carried(&self) -> &'a [u8] {
+    pub fn carried(&self) -> usize {
         match self.payload {
-            Payload::Medium(bytes) | Payload::Long(_, bytes) => bytes,
-            Payload::None | Payload::Landed(..) => &[],
+            Payload::Medium(bytes) | Payload::Long(_, bytes) => bytes.len(),
+            Payload::Prepared(_, len) => len,
+            Payload::None | Payload::Landed(..) => 0,
+        }
+    }
+
+    #[inline(always)]
+    fn target(&self) -> Option<(Address, u64)> {
+        match self.payload {
+            Payload::Long(to, _) | Payload::Prepared(Some(to), _) => {
+                Some((to, self.carried() as u64))
+            }
+            Payload::Landed(to, len) => Some((to, len)),
+            Payload::None | Payload::Medium(_) | Payload::Prepared(None, _) => None,
         }
     }
 
@@ -90,8 +108,8 @@ impl<'a> Message<'a> {
     fn kind(&self) -> u32 {
         match self.payload {
             Payload::None => SHORT,
-            Payload::Medium(_) => MEDIUM,
-            Payload::Long(..) => LONG,
+            Payload::Medium(_) | Payload::Prepared(None, _) => MEDIUM,
+            Payload::Long(..) | Payload::Prepared(Some(_), _) => LONG,
             Payload::Landed(..) => LANDED,
         }
     }
@@ -99,32 +117,33 @@ impl<'a> Message<'a> {
     /// The bytes that it takes when put `at` bytes past a 16-byte boundary.
     #[inline(always)]
     pub fn encoded_len(&self, at: usize) -> usize {
-        payload_start(self.kind(), self.args.len(), at) + self.carried().len().next_multiple_of(4)
+        payload_start(self.kind(), self.args.len(), at) + self.carried().next_multiple_of(4)
+    }
+
+    /// The part of `out` that its payload would take.
+    #[inline(always)]
+    pub fn payload_room<'b>(&self, out: &'b mut [u8], at: usize) -> &'b mut [u8] {
+        &mut out[payload_start(self.kind(), self.args.len(), at)..][..self.carried()]
     }
 
     /// Writes a checked message into `out`, which is [`encoded_len`](Self::encoded_len) long.
     #[inline(always)]
     pub fn encode(&self, out: &mut [u8], at: usize) {
-        let (kind, carried) = (self.kind(), self.carried());
         let head = u32::from(self.handler)
             | (self.args.len() as u32) << 8
-            | kind << 13
-            | (carried.len() as u32) << 15;
+            | self.kind() << 13
+            | (self.carried() as u32) << 15;
         let args_end = HEAD + 4 * self.args.len();
         out[..HEAD].copy_from_slice(&head.to_le_bytes());
         copy_args(&mut out[HEAD..args_end], self.args);
-        let target = match self.payload {
-            Payload::None => return,
-            Payload::Medium(_) => None,
-            Payload::Long(to, bytes) => Some((to, bytes.len() as u64)),
-            Payload::Landed(to, len) => Some((to, len)),
-        };
-        if let Some((to, len)) = target {
-            let Address { segment, offset } = to;
-            let target = Target { offset: offset.into(), len: len.into(), segment, unused: [0; 3] };
+        if let Some((to, len)) = self.target() {
+            let (segment, place) = to.pack();
+            let target = Target { place: place.into(), len: len.into(), segment, unused: [0; 3] };
             out[args_end..][..size_of::<Target>()].copy_from_slice(target.as_bytes());
         }
-        out[payload_start(kind, self.args.len(), at)..][..carried.len()].copy_from_slice(carried);
+        if let Payload::Medium(bytes) | Payload::Long(_, bytes) = self.payload {
+            self.payload_room(out, at).copy_from_slice(bytes);
+        }
     }
 
     /// Reads the message that starts `bytes`, and says how many bytes it took. Never panics.
@@ -150,8 +169,7 @@ impl<'a> Message<'a> {
             Payload::Medium(carried)
         } else {
             let (target, _) = Target::read_from_prefix(rest).ok()?;
-            let to = Address { segment: target.segment, offset: target.offset.get() };
-            let to = to.public().ok()?;
+            let to = Address::unpack(target.segment, target.place.get());
             if kind == LONG {
                 Payload::Long(to, carried)
             } else {
@@ -165,7 +183,7 @@ impl<'a> Message<'a> {
 #[inline(always)]
 fn payload_start(kind: u32, args: usize, at: usize) -> usize {
     let fixed = HEAD + 4 * args + if kind >= LONG { size_of::<Target>() } else { 0 };
-    if kind == MEDIUM { (at + fixed).next_multiple_of(ALIGN) - at } else { fixed }
+    if kind == MEDIUM || kind == LONG { (at + fixed).next_multiple_of(ALIGN) - at } else { fixed }
 }
 
 /// A call to `memcpy` would cost more than the rest of a Short.

@@ -2,7 +2,7 @@
 
 use crate::message::{Class, Message};
 use crate::shared::command::Command;
-use crate::shared::{BODY_AT, Consumer, EngineEnd, Jams, Producer, Published};
+use crate::shared::{BODY_AT, Consumer, EngineEnd, Jams, Listing, Producer, Published};
 use crate::{
     Address, Block, Config, ConfigError, Core, Declined, Fault, Link, Memory, Micros, Rank,
 };
@@ -14,8 +14,8 @@ const JAMS: usize = 32;
 
 /// A host's memory as seen from outside it.
 pub trait Window: Memory {
-    /// Makes segment `at.segment` stand for the `len` bytes at `at.offset` of the host's arena.
-    fn attach(&mut self, at: Address, len: u64) -> Result<(), Fault>;
+    /// Makes the host's segment of this number the one listed, or takes it away.
+    fn set_segment(&mut self, segment: u8, listing: Option<Listing>) -> Result<(), Fault>;
 }
 
 /// Serves one rank. It trusts nothing in the endpoint, and never waits for the host.
@@ -168,9 +168,10 @@ impl<'a, W: Window> Service<'a, W> {
                     Err(Declined::Busy) => return false,
                     Err(Declined::Invalid(fault)) => Err(fault),
                 },
-                Some(Command::Attach { at, len }) => {
-                    at.public().and_then(|at| window.attach(at, len))
+                Some(Command::Segment(segment, _)) if u16::from(segment) == Address::BOARD => {
+                    Err(Fault::NoSegment)
                 }
+                Some(Command::Segment(segment, listing)) => window.set_segment(segment, listing),
                 None => {
                     core.count_malformed();
                     Err(Fault::Malformed)

@@ -62,6 +62,11 @@ impl<'a, T> Pool<'a, T> {
         self.free = id;
     }
 
+    /// Every entry, free ones too.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().map(|slot| &mut slot.item)
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.free == NONE
     }

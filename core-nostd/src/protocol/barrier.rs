@@ -44,7 +44,12 @@ impl Core<'_> {
             let round = self.barrier.round;
             if !self.barrier.told {
                 let ahead = ((u64::from(self.config.rank) + (1 << round)) % ranks) as Rank;
-                let step = Record::new(BARRIER, Address { segment: round, offset: 0 }, 0, 0);
+                let step = Record::new(
+                    BARRIER,
+                    Address { segment: round.into(), ..Address::default() },
+                    0,
+                    0,
+                );
                 self.barrier.told = self.append(ahead, Lane::Data, step, &[]).is_ok();
             }
             let heard = &mut self.barrier.heard[usize::from(round)];

@@ -1,20 +1,87 @@
 //! Frames of the data lane, which go straight to memory, and what a sender does with a refusal.
 
+use core::mem;
+
+use zerocopy::FromBytes;
+
 use super::Core;
 use super::acknowledge::Refusal;
 use super::receive::Rejected;
+use crate::shared::Board;
 use crate::table::{Id, NONE};
-use crate::wire::{BARRIER, FAILED, Lane, PIECE, PUT, REACH, RESULT, Record, VOID};
-use crate::{Fault, Memory, Rank};
+use crate::wire::{
+    BARRIER, FAILED, Lane, NOTIFY, PIECE, PUT, Part, RESULT, Record, SCATTER, UPDATE, VOID,
+};
+use crate::{Address, Atomic, Fault, Memory, Number, Rank, Verb};
+
+/// A record that changes the receiver's memory, parsed.
+enum Write<'b> {
+    /// With how far the whole put reaches.
+    Bytes(&'b [u8], u64),
+    Pieces(Part, &'b [u8]),
+    Update(Atomic),
+    Notify(Address, u32),
+}
+
+impl<'b> Write<'b> {
+    #[inline(always)]
+    fn parse(kind: u8, data: &'b [u8]) -> Option<Self> {
+        Some(match kind {
+            PUT => Self::Bytes(data, data.len() as u64),
+            PIECE => {
+                let (reach, data) = u64::read_from_prefix(data).ok()?;
+                Self::Bytes(data, reach.max(data.len() as u64))
+            }
+            SCATTER => {
+                Part::read_from_prefix(data).map(|(part, data)| Self::Pieces(part, data)).ok()?
+            }
+            UPDATE => Self::Update(Atomic::decode(data)?),
+            NOTIFY => {
+                let [slot, value] = <[u32; 2]>::read_from_bytes(data).ok()?;
+                Self::Notify(Board::notice_address(slot), value)
+            }
+            _ => return None,
+        })
+    }
+
+    #[inline(always)]
+    fn check(&self, at: Address, memory: &impl Memory) -> Result<(), Fault> {
+        match self {
+            Self::Bytes(_, reach) => memory.check(at, *reach),
+            Self::Pieces(part, data) => part.grid.check_part(at, part.first, data.len(), memory),
+            Self::Update(op) => memory.check_word(at, op.width()),
+            Self::Notify(notice, _) => memory.check(at, 0).and(memory.check_word(*notice, 4)),
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&self, at: Address, memory: &mut impl Memory) -> Result<(), Fault> {
+        match self {
+            Self::Bytes(data, _) => memory.write(at, data),
+            Self::Pieces(part, data) => memory.scatter(at, &part.grid, part.first, data),
+            Self::Update(op) => memory.atomic(at, *op).map(drop),
+            Self::Notify(notice, value) => {
+                // The guard may have been deleted while the frame was held.
+                memory.check(at, 0)?;
+                memory
+                    .atomic(*notice, Atomic::new(Verb::Swap, Number::U32, (*value).into()))
+                    .map(drop)
+            }
+        }
+    }
+}
 
 impl Core<'_> {
     /// Applies all of a frame or none of it, so that nothing is applied twice.
+    ///
+    /// One that is `early` has to wait for those before it, and is held.
     #[inline]
-    pub(super) fn apply_data(
+    pub(super) fn take_data(
         &mut self,
         peer: Rank,
         sequence: u32,
         body: &[u8],
+        early: bool,
         memory: &mut impl Memory,
     ) -> Result<(), Rejected> {
         let mut bytes = body;
@@ -22,38 +89,77 @@ impl Core<'_> {
             let (record, data, rest) = Record::split(bytes).ok_or(Rejected::Malformed)?;
             let position = (body.len() - bytes.len()) as u16;
             bytes = rest;
-            let reach = match record.kind {
-                PUT => data.len() as u64,
-                PIECE => {
-                    let (reach, data) = data.split_first_chunk().ok_or(Rejected::Malformed)?;
-                    u64::from_le_bytes(*reach).max(data.len() as u64)
-                }
+            let checked = match record.kind {
+                PUT => memory.check(record.address(), data.len() as u64),
                 VOID | RESULT | FAILED | BARRIER => continue,
-                _ => return Err(Rejected::Malformed),
+                kind => Write::parse(kind, data)
+                    .ok_or(Rejected::Malformed)?
+                    .check(record.address(), memory),
             };
-            if let Err(fault) = record.address().public().and_then(|to| memory.check(to, reach)) {
+            if let Err(fault) = checked {
                 self.refusal = Some(Refusal { peer, sequence, position, fault });
                 return Err(Rejected::Refused);
             }
         }
-        let mut bytes = body;
-        while let Some((record, data, rest)) = Record::split(bytes) {
-            bytes = rest;
-            match record.kind {
-                PUT => memory.write(record.address(), data).map_err(|_| Rejected::Refused)?,
-                PIECE => {
-                    let data = data.get(REACH..).unwrap_or_default();
-                    memory.write(record.address(), data).map_err(|_| Rejected::Refused)?;
-                }
-                RESULT | FAILED => self.on_result(peer, record, data, memory),
-                BARRIER => self.barrier.on_step(record.segment),
-                _ => {}
-            }
+        if early {
+            return self.hold(peer, sequence, body);
         }
+        self.apply_data(peer, body, memory);
         Ok(())
     }
 
-    /// Fails the put that `peer` refused, and sends its frame again without it.
+    #[inline]
+    fn apply_data(&mut self, peer: Rank, mut bytes: &[u8], memory: &mut impl Memory) {
+        while let Some((record, data, rest)) = Record::split(bytes) {
+            bytes = rest;
+            let mut applied = Ok(());
+            match record.kind {
+                PUT => applied = memory.write(record.address(), data),
+                RESULT | FAILED => self.on_result(peer, record, data, memory),
+                BARRIER => self.barrier.on_step(record.segment),
+                kind => {
+                    applied = Write::parse(kind, data)
+                        .map_or(Ok(()), |write| write.apply(record.address(), memory));
+                    if kind == NOTIFY {
+                        self.tallies.touch();
+                    }
+                }
+            }
+            // The memory has gone since the check, so this is as if it had gone just after the write.
+            if applied.is_err() {
+                self.counters.refused += 1;
+            }
+        }
+    }
+
+    /// The frame in the gap needs no buffer, so held ones can never keep it out.
+    #[cold]
+    fn hold(&mut self, peer: Rank, sequence: u32, body: &[u8]) -> Result<(), Rejected> {
+        if body.len() > self.buffer_bytes {
+            return Err(Rejected::Malformed);
+        }
+        let id = self.admit(peer, Lane::Data)?;
+        let inbound = &mut self.peers[peer as usize].inbound[Lane::Data as usize];
+        inbound.held += 1;
+        self.buffers.link(id, mem::replace(&mut inbound.partial, id));
+        let buffer = &mut self.buffers[id];
+        buffer.bytes[..body.len()].copy_from_slice(body);
+        (buffer.first, buffer.len) = (sequence, body.len());
+        Ok(())
+    }
+
+    /// Applies frame `sequence` if it was held, now that all before it have arrived.
+    pub(super) fn release_held(&mut self, peer: Rank, sequence: u32, memory: &mut impl Memory) {
+        let Some(id) = self.unlink_partial(peer, Lane::Data, sequence) else { return };
+        let bytes = mem::take(&mut self.buffers[id].bytes);
+        self.apply_data(peer, &bytes[..self.buffers[id].len], memory);
+        self.buffers[id].bytes = bytes;
+        self.buffers.give(id);
+        let held = &mut self.peers[peer as usize].inbound[Lane::Data as usize].held;
+        self.inboxes[Lane::Data as usize].budget.give(held);
+    }
+
+    /// Fails the write that `peer` refused, and sends its frame again without it.
     ///
     /// The refuser thus keeps nothing: if its refusal is lost, the frame's repeat draws another.
     #[cold]
@@ -64,7 +170,7 @@ impl Core<'_> {
         let buffer = self.works[work].buffer;
         if buffer == NONE {
             self.fail_transfer(work, fault);
-        } else if !self.void_put(buffer, position.into(), fault) {
+        } else if !self.void_write(buffer, position.into(), fault) {
             return;
         }
         self.mark_lost(peer, Lane::Data, flight);
@@ -74,17 +180,22 @@ impl Core<'_> {
         self.works[work].transfer.fault.get_or_insert(fault);
     }
 
-    fn void_put(&mut self, buffer: Id, position: usize, fault: Fault) -> bool {
+    /// If the segment has gone, so have the packet's other writes to it, which saves a round trip each.
+    fn void_write(&mut self, buffer: Id, position: usize, fault: Fault) -> bool {
         let buffer = &mut self.buffers[buffer];
-        let mut at = 0;
-        while let Some((record, _, rest)) = Record::split(&buffer.bytes[at..buffer.len]) {
-            if at == position && record.kind == PUT {
+        let (mut at, mut refused) = (0, None);
+        while let Some((&record, _, rest)) = Record::split(&buffer.bytes[at..buffer.len]) {
+            let (next, segment) =
+                (buffer.len - rest.len(), Address { offset: 0, ..record.address() });
+            if record.is_write()
+                && (at == position || (refused == Some(segment) && fault == Fault::NoSegment))
+            {
                 self.tallies.fail(record.tag.get(), fault);
-                Record { kind: VOID, ..*record }.emit(&mut buffer.bytes[at..]);
-                return true;
+                Record { kind: VOID, ..record }.emit(&mut buffer.bytes[at..]);
+                refused = Some(segment);
             }
-            at = buffer.len - rest.len();
+            at = next;
         }
-        false
+        refused.is_some()
     }
 }

@@ -4,8 +4,8 @@ use core::mem;
 
 use zerocopy::FromBytes;
 
+use super::Core;
 use super::receive::Rejected;
-use super::{BUFFER_BYTES, Core};
 use crate::Rank;
 use crate::message::{Class, Message};
 use crate::table::{Budget, Id, List, NONE};
@@ -133,7 +133,7 @@ impl<'a> Core<'a> {
         lane: Lane,
         body: &[u8],
     ) -> Result<(), Rejected> {
-        if body.len() > BUFFER_BYTES {
+        if body.len() > self.buffer_bytes {
             return Err(Rejected::Malformed);
         }
         let id = self.admit(peer, lane)?;
@@ -155,30 +155,42 @@ impl<'a> Core<'a> {
         let (fragment, bytes) = Fragment::ref_from_prefix(body).map_err(|_| Rejected::Malformed)?;
         let start = fragment.offset.get() as usize;
         let end = start.saturating_add(bytes.len());
-        if end > BUFFER_BYTES || fragment.index.get() >= fragment.count.get() {
+        if end > self.buffer_bytes || fragment.index.get() >= fragment.count.get() {
             return Err(Rejected::Malformed);
         }
         let first = sequence.wrapping_sub(fragment.index.get().into());
-        let (mut before, mut id) = (NONE, self.peers[peer as usize].inbound[lane as usize].partial);
-        while id != NONE && self.buffers[id].first != first {
-            (before, id) = (id, self.buffers.next(id));
-        }
-        if id == NONE {
-            (before, id) = (NONE, self.begin_partial(peer, lane, first, fragment.count.get())?);
-        }
+        let id = match self.find_partial(peer, lane, first) {
+            (_, NONE) => self.begin_partial(peer, lane, first, fragment.count.get())?,
+            (_, id) => id,
+        };
         let buffer = &mut self.buffers[id];
         buffer.bytes[start..end].copy_from_slice(bytes);
         buffer.len = buffer.len.max(end);
         buffer.missing -= 1;
         if buffer.missing == 0 {
-            let after = self.buffers.next(id);
-            match before {
-                NONE => self.peers[peer as usize].inbound[lane as usize].partial = after,
-                _ => self.buffers.link(before, after),
-            }
+            self.unlink_partial(peer, lane, first);
             self.deliver(peer, lane, id);
         }
         Ok(())
+    }
+
+    /// The waiting packet whose first frame is `first`, after the one before it in the list.
+    fn find_partial(&self, peer: Rank, lane: Lane, first: u32) -> (Id, Id) {
+        let (mut before, mut id) = (NONE, self.peers[peer as usize].inbound[lane as usize].partial);
+        while id != NONE && self.buffers[id].first != first {
+            (before, id) = (id, self.buffers.next(id));
+        }
+        (before, id)
+    }
+
+    pub(super) fn unlink_partial(&mut self, peer: Rank, lane: Lane, first: u32) -> Option<Id> {
+        let (before, id) = self.find_partial(peer, lane, first);
+        let after = (id != NONE).then(|| self.buffers.next(id))?;
+        match before {
+            NONE => self.peers[peer as usize].inbound[lane as usize].partial = after,
+            _ => self.buffers.link(before, after),
+        }
+        Some(id)
     }
 
     fn begin_partial(
@@ -204,7 +216,7 @@ impl<'a> Core<'a> {
     }
 
     #[inline]
-    fn admit(&mut self, peer: Rank, lane: Lane) -> Result<Id, Rejected> {
+    pub(super) fn admit(&mut self, peer: Rank, lane: Lane) -> Result<Id, Rejected> {
         let budget = &mut self.inboxes[lane as usize].budget;
         if !budget.admits(self.peers[peer as usize].inbound[lane as usize].held) {
             return Err(Rejected::NoRoom);

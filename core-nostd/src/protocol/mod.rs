@@ -10,6 +10,7 @@ mod post;
 mod query;
 mod receive;
 mod recovery;
+mod send;
 mod transmit;
 mod work;
 
@@ -22,14 +23,14 @@ use self::inbox::Inbox;
 use self::peer::{Peer, RankSet};
 use self::query::Fetch;
 use self::work::{Buffer, Flight, Work};
-use crate::message::MAX_ENCODED;
+use crate::message::max_encoded;
 use crate::shared::Tallies;
 use crate::table::{Budget, Pool};
 use crate::wire::{LANES, OVERHEAD};
 use crate::{Block, Config, ConfigError, Counters, Limits, Micros};
 
-/// A packet is full when it fills a frame, but any one message must fit.
-const BUFFER_BYTES: usize = MAX_ENCODED.next_multiple_of(64);
+/// A packet is full when it fills a frame, or at this size. A larger message has one to itself.
+const FULL_PACKET: usize = max_encoded(8192).next_multiple_of(64);
 
 /// One rank's side of the protocol.
 ///
@@ -43,6 +44,7 @@ pub struct Core<'a> {
     body: usize,
     /// The bytes at which a packet takes no further records.
     fill: usize,
+    buffer_bytes: usize,
     now: Micros,
     deadline: Micros,
     /// Counts transmissions, to tell which of two frames left first.
@@ -60,7 +62,7 @@ pub struct Core<'a> {
     fetches: Pool<'a, Fetch>,
     gaps: Pool<'a, Gap>,
     outbound: [Budget; LANES],
-    /// The data lane's stays empty, since its frames go straight to memory.
+    /// The data lane's is only a budget, for ordered frames that come early.
     inboxes: [Inbox; LANES],
     transfers: Budget,
     fetch_budget: Budget,
@@ -75,6 +77,7 @@ pub struct Core<'a> {
 /// Each table holds what all its possible holders can have at once, so that an entry which a
 /// budget has admitted is always there.
 struct Sizes {
+    buffer_bytes: usize,
     buffers: usize,
     works: usize,
     flights: usize,
@@ -84,8 +87,11 @@ impl Sizes {
     const fn of(limits: Limits) -> Self {
         let per_lane = limits.buffers as usize;
         let works = LANES * per_lane + limits.transfers as usize;
+        let buffer_bytes = max_encoded(limits.payload as usize).next_multiple_of(64);
+        let buffer_bytes = if buffer_bytes > FULL_PACKET { buffer_bytes } else { FULL_PACKET };
         Self {
-            buffers: (2 * LANES - 1) * per_lane,
+            buffer_bytes,
+            buffers: 2 * LANES * per_lane,
             works,
             flights: works + limits.flights as usize,
         }
@@ -96,7 +102,7 @@ impl Config {
     /// The size of the [`Block`] that a core needs.
     pub const fn block_bytes(&self) -> usize {
         let (sizes, ranks) = (Sizes::of(self.limits), self.ranks as usize);
-        let tables = Block::cost::<[u8; BUFFER_BYTES]>(sizes.buffers)
+        let tables = Block::cost::<u8>(sizes.buffers.saturating_mul(sizes.buffer_bytes))
             + Pool::<Buffer>::cost(sizes.buffers)
             + Pool::<Work>::cost(sizes.works)
             + Pool::<Flight>::cost(sizes.flights)
@@ -123,12 +129,15 @@ impl<'a> Core<'a> {
         let (limits, ranks) = (config.limits, config.ranks as usize);
         let sizes = Sizes::of(limits);
         let block = &mut block;
-        let mut bytes = block.bytes(sizes.buffers * BUFFER_BYTES)?.chunks_exact_mut(BUFFER_BYTES);
+        let mut bytes = block
+            .bytes(sizes.buffers.checked_mul(sizes.buffer_bytes)?)?
+            .chunks_exact_mut(sizes.buffer_bytes);
         let body = config.path.mtu - OVERHEAD;
         Some(Self {
             config,
             body,
-            fill: body.min(BUFFER_BYTES),
+            fill: body.min(FULL_PACKET),
+            buffer_bytes: sizes.buffer_bytes,
             now: 0,
             deadline: Micros::MAX,
             order: 0,
@@ -173,6 +182,12 @@ impl<'a> Core<'a> {
         }
     }
 
+    /// Whether nothing can happen until a frame arrives or work is queued.
+    #[inline]
+    pub fn is_dormant(&self) -> bool {
+        self.deadline().is_none() && self.inboxes.iter().all(|inbox| inbox.waiting == 0)
+    }
+
     /// How many table entries are taken. It is zero once all traffic has been handled and
     /// acknowledged, and walks every table, so it is for checks.
     pub fn entries_in_use(&self) -> usize {
@@ -180,7 +195,7 @@ impl<'a> Core<'a> {
         frames + self.buffers.in_use() + self.fetches.in_use()
     }
 
-    /// Whether an operation has finished since this was last asked.
+    /// Whether an operation has finished, or a notification come, since this was last asked.
     pub(crate) fn take_finished(&mut self) -> bool {
         self.tallies.take_touched()
     }

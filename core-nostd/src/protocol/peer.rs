@@ -75,7 +75,7 @@ pub(super) struct Inbound {
     pub next: u32,
     /// Which later ones have, if any.
     pub gap: Id,
-    /// The first of the packets that still lack fragments.
+    /// The first of the packets that lack fragments or, in the data lane, wait their turn.
     pub partial: Id,
     /// Whole packets waiting in the inbox.
     pub held: u16,

@@ -1,26 +1,68 @@
-//! The calls that queue messages and one-sided operations.
+//! The calls that queue one-sided operations.
+
+use zerocopy::IntoBytes;
 
 use super::Core;
-use super::work::Transfer;
-use crate::message::{Class, Message};
-use crate::wire::{Lane, PUT, RECORD, Record};
-use crate::{Address, Atomic, Fault, Memory, Rank};
+use super::query::Wanted;
+use super::work::{Buffer, Transfer};
+use crate::wire::{
+    FETCH, GATHER, GET, Lane, NOTIFY, PIECE, PUT, Part, RECORD, Record, SCATTER, UPDATE,
+};
+use crate::{Address, Atomic, Fault, Memory, Rank, Strided};
 
 /// Above this, sending from the source beats copying.
 const MOST_COPIED: usize = 4096;
 
 /// Something that finishes later, and is then counted under its tag.
+///
+/// A write finishes when it is visible at the peer, and a read when it is in local memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "`from`, `to` and `into` say where bytes go")]
 pub enum Operation<'a> {
-    /// Copies up to [`Core::copy_limit`] bytes now. Finishes when they are visible at the peer.
-    PutCopy { to: Address, data: &'a [u8] },
-    /// Reads `from` until it finishes, which is when the bytes are visible at the peer.
-    Put { to: Address, from: Address, len: u64 },
-    /// Finishes when the peer's bytes are in local memory.
-    Get { from: Address, into: Address, len: u64 },
-    /// Finishes when the word's earlier value is in local memory.
-    Atomic { at: Address, op: Atomic, into: Address },
+    /// Copies up to [`Core::copy_limit`] bytes now.
+    PutCopy {
+        to: Address,
+        data: &'a [u8],
+    },
+    /// Reads `from` until it finishes.
+    Put {
+        to: Address,
+        from: Address,
+        len: u64,
+    },
+    Get {
+        from: Address,
+        into: Address,
+        len: u64,
+    },
+    /// As `Put`, with pieces that the two cores pack and unpack.
+    PutStrided {
+        to: Address,
+        from: Address,
+        shape: Strided,
+    },
+    GetStrided {
+        from: Address,
+        into: Address,
+        shape: Strided,
+    },
+    /// An atomic that reads the word's earlier value.
+    Fetch {
+        at: Address,
+        op: Atomic,
+        into: Address,
+    },
+    /// An atomic that is only a write.
+    Update {
+        at: Address,
+        op: Atomic,
+    },
+    /// Sets a notification after every write posted to the peer before it, if `guard` exists there.
+    Notify {
+        slot: u32,
+        value: u32,
+        guard: Address,
+    },
     /// Finishes when every rank has posted as many. It names no peer, and one runs at a time.
     Barrier,
 }
@@ -49,53 +91,11 @@ pub enum Queued {
     Fresh,
 }
 
-impl Core<'_> {
+impl<'a> Core<'a> {
     /// The most bytes of an [`Operation::PutCopy`]. It is at least 512.
     #[inline]
     pub fn copy_limit(&self) -> usize {
         (self.fill - RECORD).min(MOST_COPIED)
-    }
-
-    /// Whether the next reply to `peer`, of any size, will be queued.
-    #[inline]
-    pub fn can_reply(&self, peer: Rank) -> bool {
-        self.can_send(peer, Class::Reply)
-    }
-
-    /// Queues a copy of an Active Message.
-    #[inline(always)]
-    pub fn send(
-        &mut self,
-        peer: Rank,
-        class: Class,
-        message: &Message,
-    ) -> Result<Queued, Declined> {
-        message.check()?;
-        let (lane, fill) = (Lane::from(class), self.fill);
-        let (buffer, queued) = match self.open_packet(peer, lane) {
-            Some(open) if open.len + message.encoded_len(open.len) <= fill => {
-                (open, Queued::Batched)
-            }
-            _ => (self.new_packet(peer, lane)?, Queued::Fresh),
-        };
-        buffer.add_message(message);
-        Ok(queued)
-    }
-
-    /// Whether the next message of `class` to `peer`, of any size, will be queued.
-    #[inline]
-    pub(crate) fn can_send(&self, peer: Rank, class: Class) -> bool {
-        self.admits_packet(peer, class.into())
-    }
-
-    /// Queues a message that `send` found no room for, beyond the peer's share and tightly packed.
-    pub(crate) fn overdraw(&mut self, peer: Rank, class: Class, message: &Message) -> bool {
-        let (lane, reserve) = (Lane::from(class), self.config.limits.buffers.div_ceil(8));
-        let buffer = match self.open_packet(peer, lane) {
-            Some(open) if open.len + message.encoded_len(open.len) <= open.bytes.len() => Ok(open),
-            _ => self.new_packet_keeping(peer, lane, reserve),
-        };
-        buffer.map(|buffer| buffer.add_message(message)).is_ok()
     }
 
     /// Queues an operation on `peer`'s memory.
@@ -116,20 +116,129 @@ impl Core<'_> {
             }
             Operation::Put { to, from, len } => {
                 memory.check(from, len)?;
-                let to = to.public()?;
-                self.new_transfer(peer, Transfer { kind: PUT, tag, from, to, len, fault: None })?;
-                Ok(Queued::Fresh)
+                self.put(peer, Transfer { kind: PIECE, tag, from, to, len, ..Transfer::default() })
             }
             Operation::Get { from, into, len } => {
                 memory.check(into, len)?;
-                self.get(peer, from.public()?, into, len, tag)
+                self.ask(
+                    peer,
+                    Wanted { tag, into, len, shape: None },
+                    GET,
+                    from.public()?,
+                    len.as_bytes(),
+                )
             }
-            Operation::Atomic { at, op, into } => {
-                memory.check(into, 8)?;
-                self.atomic(peer, at.public()?, op, into, tag)
+            Operation::PutStrided { to, from, shape } => {
+                self.put_strided(peer, to, from, &shape, tag, memory)
             }
+            Operation::GetStrided { from, into, shape } => {
+                self.get_strided(peer, from, into, &shape, tag, memory)
+            }
+            Operation::Fetch { at, op, into } => {
+                let len = op.width() as u64;
+                memory.check(into, len)?;
+                self.ask(
+                    peer,
+                    Wanted { tag, into, len, shape: None },
+                    FETCH,
+                    at.public()?,
+                    op.encode(&mut [0; _]),
+                )
+            }
+            Operation::Update { at, op } => {
+                let mut bytes = [0; _];
+                let bytes = op.encode(&mut bytes);
+                self.append(
+                    peer,
+                    Lane::Data,
+                    Record::new(UPDATE, at.public()?, tag, bytes.len()),
+                    bytes,
+                )
+            }
+            Operation::Notify { slot, value, guard } => self.append(
+                peer,
+                Lane::Data,
+                Record::new(NOTIFY, guard.public()?, tag, 8),
+                [slot, value].as_bytes(),
+            ),
             Operation::Barrier => self.enter_barrier(tag),
         }
+    }
+
+    /// Stops using private buffers for the operations under `tag`, which still finish.
+    ///
+    /// Results are thrown away. For each range that a put has yet to send, `rehome` is given its
+    /// address and length, and returns the address of a copy.
+    pub fn release(&mut self, tag: u32, mut rehome: impl FnMut(Address, u64) -> Address) {
+        let is_private = |at: Address| at.segment == Address::PRIVATE;
+        for fetch in self.fetches.iter_mut().filter(|fetch| fetch.tag == tag) {
+            fetch.into.take_if(|into| is_private(*into));
+        }
+        for transfer in self.works.iter_mut().map(|work| &mut work.transfer) {
+            if transfer.is_put() && transfer.tag == tag && is_private(transfer.from) {
+                let bounds =
+                    transfer.shape.and_then(|shape| shape.local_bounds(transfer.from).ok());
+                let (low, len) = bounds.unwrap_or((transfer.from, transfer.len));
+                transfer.from = rehome(low, len).plus(transfer.from.offset - low.offset);
+            }
+        }
+    }
+
+    fn put(&mut self, peer: Rank, transfer: Transfer) -> Result<Queued, Declined> {
+        transfer.to.public()?;
+        self.new_transfer(peer, transfer)?;
+        // A notification that comes later must not join a packet that goes earlier.
+        self.peers[peer as usize].outbound[Lane::Data as usize].open = crate::table::NONE;
+        Ok(Queued::Fresh)
+    }
+
+    fn put_strided(
+        &mut self,
+        peer: Rank,
+        to: Address,
+        from: Address,
+        shape: &Strided,
+        tag: u32,
+        memory: &impl Memory,
+    ) -> Result<Queued, Declined> {
+        let (low, span) = shape.local_bounds(from)?;
+        memory.check(low, span)?;
+        self.put(
+            peer,
+            Transfer {
+                kind: SCATTER,
+                tag,
+                from,
+                to,
+                len: shape.bytes(),
+                shape: Some(*shape),
+                fault: None,
+            },
+        )
+    }
+
+    fn get_strided(
+        &mut self,
+        peer: Rank,
+        from: Address,
+        into: Address,
+        shape: &Strided,
+        tag: u32,
+        memory: &impl Memory,
+    ) -> Result<Queued, Declined> {
+        let (low, span) = shape.local_bounds(into)?;
+        memory.check(low, span)?;
+        let mut operands = [0; size_of::<Part>() + 8];
+        let (part, count) = operands.split_at_mut(size_of::<Part>());
+        part.copy_from_slice(Part { grid: shape.remote, first: shape.first }.as_bytes());
+        count.copy_from_slice(shape.count.as_bytes());
+        self.ask(
+            peer,
+            Wanted { tag, into, len: shape.bytes(), shape: Some(shape) },
+            GATHER,
+            from.public()?,
+            &operands,
+        )
     }
 
     #[inline(always)]
@@ -140,29 +249,26 @@ impl Core<'_> {
         record: Record,
         data: &[u8],
     ) -> Result<Queued, Declined> {
-        let (room, queued) = self.append_head(peer, lane, record)?;
-        room.copy_from_slice(data);
+        let (buffer, at, queued) = self.append_head(peer, lane, record)?;
+        buffer.bytes[at..at + data.len()].copy_from_slice(data);
         Ok(queued)
     }
 
-    /// Queues a record that fits a frame, and returns the room for its bytes.
+    /// Queues a record that fits a frame. Returns its packet, and where its bytes go in that.
     #[inline(always)]
     pub(super) fn append_head(
         &mut self,
         peer: Rank,
         lane: Lane,
         record: Record,
-    ) -> Result<(&mut [u8], Queued), Declined> {
+    ) -> Result<(&mut Buffer<'a>, usize, Queued), Declined> {
         let (len, fill) = (RECORD + usize::from(record.len.get()), self.fill);
-        let (buffer, queued) =
-            if self.open_packet(peer, lane).is_some_and(|it| it.len + len <= fill) {
-                (self.open_packet(peer, lane).ok_or(Declined::Busy)?, Queued::Batched)
-            } else {
-                (self.new_packet(peer, lane)?, Queued::Fresh)
-            };
+        let (buffer, queued) = self.packet_where(peer, lane, |open| open.len + len <= fill)?;
         let at = buffer.len;
         buffer.len += len;
-        buffer.has_puts |= record.kind == PUT;
-        Ok((record.emit(&mut buffer.bytes[at..at + len]), queued))
+        buffer.has_writes |= record.is_write();
+        buffer.ordered |= record.kind == NOTIFY;
+        record.emit(&mut buffer.bytes[at..at + RECORD]);
+        Ok((buffer, at + RECORD, queued))
     }
 }

@@ -1,13 +1,12 @@
-//! Gets and atomics: asking, answering, and taking the answer in.
+//! Gets and fetching atomics: asking, answering, and taking the answer in.
 
-use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::work::Transfer;
 use super::{Core, Declined, Queued};
 use crate::table::Id;
-use crate::wire::{COMPARE_SWAP, FAILED, FETCH_ADD, GET, Lane, RESULT, Record};
-use crate::{Address, Atomic, Fault, Memory, Rank};
+use crate::wire::{FAILED, FETCH, GATHER, GET, Lane, Part, RESULT, Record};
+use crate::{Address, Atomic, Fault, Memory, Rank, Strided};
 
 /// A query that awaits its result. The peer sees only its ticket, never a local address.
 #[derive(Clone, Copy, Default)]
@@ -16,49 +15,29 @@ pub(super) struct Fetch {
     peer: Option<Rank>,
     /// Tells this query's ticket from those of the entry's earlier ones.
     generation: u16,
-    tag: u32,
-    into: Address,
+    pub tag: u32,
+    /// `None` once nobody wants the result.
+    pub into: Option<Address>,
     len: u64,
     missing: u64,
+    shape: Option<Strided>,
+}
+
+/// Where a result goes.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub tag: u32,
+    pub into: Address,
+    pub len: u64,
+    pub shape: Option<&'a Strided>,
 }
 
 impl Core<'_> {
-    #[inline]
-    pub(super) fn get(
-        &mut self,
-        peer: Rank,
-        from: Address,
-        into: Address,
-        len: u64,
-        tag: u32,
-    ) -> Result<Queued, Declined> {
-        let fetch = Fetch { peer: Some(peer), generation: 0, tag, into, len, missing: len };
-        self.ask(peer, fetch, GET, from, &len.to_le_bytes())
-    }
-
-    #[inline]
-    pub(super) fn atomic(
-        &mut self,
-        peer: Rank,
-        at: Address,
-        op: Atomic,
-        into: Address,
-        tag: u32,
-    ) -> Result<Queued, Declined> {
-        let fetch = Fetch { peer: Some(peer), generation: 0, tag, into, len: 8, missing: 8 };
-        match op {
-            Atomic::FetchAdd(addend) => self.ask(peer, fetch, FETCH_ADD, at, addend.as_bytes()),
-            Atomic::CompareSwap { expected, new } => {
-                self.ask(peer, fetch, COMPARE_SWAP, at, [expected, new].as_bytes())
-            }
-        }
-    }
-
     #[inline(always)]
-    fn ask(
+    pub(super) fn ask(
         &mut self,
         peer: Rank,
-        fetch: Fetch,
+        wanted: Wanted,
         kind: u8,
         at: Address,
         operands: &[u8],
@@ -73,7 +52,16 @@ impl Core<'_> {
         let queued =
             self.append(peer, Lane::Query, Record::new(kind, at, ticket, operands.len()), operands);
         if queued.is_ok() {
-            self.fetches[id] = Fetch { generation, ..fetch };
+            let Wanted { tag, into, len, shape } = wanted;
+            self.fetches[id] = Fetch {
+                peer: Some(peer),
+                generation,
+                tag,
+                into: Some(into),
+                len,
+                missing: len,
+                shape: shape.copied(),
+            };
             self.fetch_budget.take(&mut self.peers[peer as usize].fetches);
         } else {
             self.fetches.give(id);
@@ -97,13 +85,13 @@ impl Core<'_> {
             self.counters.stale += 1;
             return;
         };
-        let len = data.len() as u64;
-        let outcome = if record.kind == FAILED {
-            Err(Fault::from_code(record.segment))
-        } else if record.address().within(len, fetch.len).is_err() {
-            Err(Fault::Malformed)
-        } else {
-            memory.write(fetch.into.plus(record.offset.get()), data)
+        let (part, len) = (record.address(), data.len() as u64);
+        let outcome = match (fetch.into, &fetch.shape) {
+            _ if record.kind == FAILED => Err(Fault::from_code(record.segment)),
+            _ if part.within(len, fetch.len).is_err() => Err(Fault::Malformed),
+            (Some(into), None) => memory.write(into.plus(part.offset), data),
+            (Some(into), Some(shape)) => shape.write(into, part.offset, data, memory),
+            (None, _) => Ok(()),
         };
         fetch.missing = fetch.missing.saturating_sub(len);
         if fetch.missing == 0 || outcome.is_err() {
@@ -144,35 +132,31 @@ impl Core<'_> {
         if !self.admits_packet(peer, Lane::Data) {
             return Err(Declined::Busy);
         }
-        match self.carry_out(peer, query, operands, memory) {
-            Err(Declined::Invalid(fault)) => {
-                self.counters.refused += 1;
-                self.append(peer, Lane::Data, failure(query.tag.get(), fault), &[]).map(drop)
-            }
-            other => other,
-        }
+        let (at, tag) = (query.address(), query.tag.get());
+        let outcome = match query.kind {
+            GET => self.read_out(peer, at, operands, tag, memory),
+            GATHER => self.gather_out(peer, at, operands, tag, memory),
+            FETCH => self.fetch_out(peer, at, operands, tag, memory),
+            _ => Err(Fault::Malformed.into()),
+        };
+        let Err(Declined::Invalid(fault)) = outcome else { return outcome };
+        self.counters.refused += 1;
+        self.append(peer, Lane::Data, failure(tag, fault), &[]).map(drop)
     }
 
     #[inline]
-    fn carry_out(
+    fn fetch_out(
         &mut self,
         peer: Rank,
-        query: &Record,
+        at: Address,
         operands: &[u8],
+        tag: u32,
         memory: &mut impl Memory,
     ) -> Result<(), Declined> {
-        let (at, tag) = (query.address().public()?, query.tag.get());
-        let op = match (query.kind, <[U64]>::ref_from_bytes(operands).unwrap_or_default()) {
-            (GET, [len]) => return self.read_out(peer, at, len.get(), tag, memory),
-            (FETCH_ADD, [addend]) => Atomic::FetchAdd(addend.get()),
-            (COMPARE_SWAP, [old, new]) => {
-                Atomic::CompareSwap { expected: old.get(), new: new.get() }
-            }
-            _ => return Err(Fault::Malformed.into()),
-        };
-        let earlier = memory.atomic(at, op)?.to_le_bytes();
-        self.append(peer, Lane::Data, Record::new(RESULT, Address::default(), tag, 8), &earlier)
-            .map(drop)
+        let op = Atomic::decode(operands).ok_or(Fault::Malformed)?;
+        let earlier = memory.atomic(at, op)?;
+        let record = Record::new(RESULT, Address::default(), tag, op.width());
+        self.append(peer, Lane::Data, record, &earlier.as_bytes()[..op.width()]).map(drop)
     }
 
     #[inline]
@@ -180,23 +164,56 @@ impl Core<'_> {
         &mut self,
         peer: Rank,
         from: Address,
-        len: u64,
+        operands: &[u8],
         tag: u32,
         memory: &impl Memory,
     ) -> Result<(), Declined> {
+        let len = u64::read_from_bytes(operands).map_err(|_| Fault::Malformed)?;
         memory.check(from, len)?;
-        let to = Address::default();
         if len > self.copy_limit() as u64 {
-            return self
-                .new_transfer(peer, Transfer { kind: RESULT, tag, from, to, len, fault: None });
+            return self.new_transfer(
+                peer,
+                Transfer { kind: RESULT, tag, from, len, ..Transfer::default() },
+            );
         }
-        let (room, _) =
-            self.append_head(peer, Lane::Data, Record::new(RESULT, to, tag, len as usize))?;
-        Ok(memory.read(from, room)?)
+        let record = Record::new(RESULT, Address::default(), tag, len as usize);
+        let (buffer, at, _) = self.append_head(peer, Lane::Data, record)?;
+        if let Err(fault) = memory.read(from, &mut buffer.bytes[at..buffer.len]) {
+            let stand_in = Record { len: record.len, ..failure(tag, fault) };
+            stand_in.emit(&mut buffer.bytes[at - size_of::<Record>()..buffer.len]).fill(0);
+        }
+        Ok(())
+    }
+
+    fn gather_out(
+        &mut self,
+        peer: Rank,
+        from: Address,
+        operands: &[u8],
+        tag: u32,
+        memory: &impl Memory,
+    ) -> Result<(), Declined> {
+        let (Part { grid, first }, count) =
+            Part::read_from_prefix(operands).map_err(|_| Fault::Malformed)?;
+        let count = u64::read_from_bytes(count).map_err(|_| Fault::Malformed)?;
+        let shape = Strided { remote: grid, local: Some(grid.strides), first, count };
+        let (low, span) = shape.local_bounds(from)?;
+        memory.check(low, span)?;
+        self.new_transfer(
+            peer,
+            Transfer {
+                kind: RESULT,
+                tag,
+                from,
+                len: shape.bytes(),
+                shape: Some(shape),
+                ..Transfer::default()
+            },
+        )
     }
 }
 
 /// The record which says that the query with this ticket failed.
 pub(super) fn failure(ticket: u32, fault: Fault) -> Record {
-    Record::new(FAILED, Address { segment: fault as u8, offset: 0 }, ticket, 0)
+    Record::new(FAILED, Address { segment: fault as u16, ..Address::default() }, ticket, 0)
 }

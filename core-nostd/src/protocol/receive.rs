@@ -6,8 +6,8 @@ use super::Core;
 use super::acknowledge::{Gap, Refusal};
 use crate::table::NONE;
 use crate::wire::{
-    self, ACK, ACK_WITH_GAPS, FRAGMENT, Header, Lane, REFUSAL, Report, SEQUENCED, Sack, URGENT,
-    VERSION, WINDOW,
+    self, ACK, ACK_WITH_GAPS, FRAGMENT, Header, Lane, ORDERED, REFUSAL, Report, SEQUENCED, Sack,
+    URGENT, VERSION, WINDOW,
 };
 use crate::{Fault, Memory, Micros, Rank};
 
@@ -120,12 +120,19 @@ impl Core<'_> {
     ) -> Result<(), Rejected> {
         let sequence = header.sequence.get();
         let inbound = &self.peers[peer as usize].inbound[lane as usize];
-        let tidy = sequence == inbound.next && inbound.gap == NONE;
+        let in_turn = sequence == inbound.next;
+        let tidy = in_turn && inbound.gap == NONE;
         if !tidy {
             self.check_order(peer, lane, sequence)?;
         }
         match (lane, header.flags & FRAGMENT) {
-            (Lane::Data, 0) => self.apply_data(peer, sequence, body, memory),
+            (Lane::Data, 0) => self.take_data(
+                peer,
+                sequence,
+                body,
+                !in_turn && header.flags & ORDERED != 0,
+                memory,
+            ),
             (Lane::Data, _) => Err(Rejected::Malformed),
             (_, 0) => self.store_packet(peer, lane, body),
             (_, _) => self.store_fragment(peer, lane, sequence, body),
@@ -133,7 +140,7 @@ impl Core<'_> {
         if tidy {
             self.peers[peer as usize].inbound[lane as usize].next = sequence.wrapping_add(1);
         } else {
-            self.note_out_of_order(peer, lane, sequence);
+            self.note_out_of_order(peer, lane, sequence, memory);
         }
         Ok(())
     }
@@ -156,12 +163,18 @@ impl Core<'_> {
         }
     }
 
-    fn note_out_of_order(&mut self, peer: Rank, lane: Lane, sequence: u32) {
+    fn note_out_of_order(
+        &mut self,
+        peer: Rank,
+        lane: Lane,
+        sequence: u32,
+        memory: &mut impl Memory,
+    ) {
         let inbound = &mut self.peers[peer as usize].inbound[lane as usize];
         if inbound.gap == NONE {
             inbound.gap = self.gaps.take().expect("the order check saw a free entry");
         }
-        let Gap { arrived, count } = &mut self.gaps[inbound.gap];
+        let (from, Gap { arrived, count }) = (inbound.next, &mut self.gaps[inbound.gap]);
         arrived.flip(sequence);
         *count += 1;
         while arrived.has(inbound.next) {
@@ -169,9 +182,13 @@ impl Core<'_> {
             *count -= 1;
             inbound.next = inbound.next.wrapping_add(1);
         }
+        let (passed, holding) = (inbound.next.wrapping_sub(from), inbound.partial != NONE);
         if *count == 0 {
             self.gaps.give(core::mem::replace(&mut inbound.gap, NONE));
             self.owe(peer, lane, true);
+        }
+        if lane == Lane::Data && holding {
+            (0..passed).for_each(|step| self.release_held(peer, from.wrapping_add(step), memory));
         }
     }
 }

@@ -9,8 +9,8 @@ use super::query::failure;
 use super::work::{Flight, FlightState, Transfer};
 use crate::table::{Id, NONE};
 use crate::wire::{
-    FRAGMENT, Fragment, Header, Lane, PIECE, PUT, REACH, RECORD, Record, SEQUENCED, URGENT, VOID,
-    WINDOW,
+    FRAGMENT, Fragment, Header, Lane, ORDERED, PIECE, Part, RECORD, Record, SCATTER, SEQUENCED,
+    URGENT, VOID, WINDOW,
 };
 use crate::{Fault, Link, Memory, Micros, Rank};
 
@@ -187,23 +187,26 @@ impl Core<'_> {
             && self.stamp().wrapping_sub(self.flights[outbound.flights.tail].sent_at) < LINGER
     }
 
-    /// How many of a work's bytes go in each frame, and how many it has.
+    /// How many of a work's bytes go in each frame, how many it has, and what goes in front of them.
     #[inline]
-    fn shape(&self, work: Id) -> (usize, u64) {
+    fn shape(&self, work: Id) -> (usize, u64, usize) {
         let work = &self.works[work];
         if work.buffer == NONE {
-            let head = RECORD + if work.transfer.kind == PUT { REACH } else { 0 };
-            return (self.body - head, work.transfer.len);
+            let (transfer, room) = (&work.transfer, self.body - work.transfer.overhead());
+            let spare =
+                transfer.shape.as_ref().map_or(0, |shape| room % shape.remote.piece as usize);
+            return (room - spare, transfer.len, transfer.overhead());
         }
         let len = self.buffers[work.buffer].len;
-        (if len <= self.body { self.body } else { self.body - size_of::<Fragment>() }, len as u64)
+        let overhead = if len <= self.body { 0 } else { size_of::<Fragment>() };
+        (self.body - overhead, len as u64, overhead)
     }
 
     /// Numbers the next frame of the first queued work.
     #[inline]
     fn next_flight(&mut self, peer: Rank, lane: Lane) -> (Id, u32) {
         let head = self.peers[peer as usize].outbound[lane as usize].queue.head;
-        let ((step, len), stamp) = (self.shape(head), self.stamp());
+        let ((step, len, _), stamp) = (self.shape(head), self.stamp());
         let (state, work) = (&mut self.peers[peer as usize], &mut self.works[head]);
         let outbound = &mut state.outbound[lane as usize];
         let offset = work.sent;
@@ -239,11 +242,11 @@ impl Core<'_> {
     fn wants_ack(&self, peer: Rank, lane: Lane, flight: Id, sequence: u32) -> bool {
         let (state, flight) = (&self.peers[peer as usize], &self.flights[flight]);
         let (outbound, work) = (&state.outbound[lane as usize], &self.works[flight.work]);
-        let finishes_puts = match work.buffer {
-            NONE => flight.last && work.transfer.kind == PUT,
-            buffer => self.buffers[buffer].has_puts,
+        let finishes_writes = match work.buffer {
+            NONE => flight.last && work.transfer.is_put(),
+            buffer => self.buffers[buffer].has_writes,
         };
-        finishes_puts
+        finishes_writes
             || (outbound.span() >= ACK_EVERY && sequence.is_multiple_of(ACK_EVERY))
             || outbound.pipe + 1 >= state.congestion.window
             || outbound.flying >= outbound.credit
@@ -266,14 +269,17 @@ impl Core<'_> {
         self.peers[peer as usize].outbound[lane as usize].pipe += 1;
 
         let (work, offset) = (flight.work, flight.offset);
-        let ((step, total), buffer) = (self.shape(work), self.works[work].buffer);
+        let ((step, total, overhead), buffer) = (self.shape(work), self.works[work].buffer);
         let count = (total - offset).min(step as u64) as usize;
-        let fragment = buffer != NONE && step < self.body;
-        let body = count + (self.body - step);
+        let fragment = buffer != NONE && overhead > 0;
+        let ordered = buffer != NONE && self.buffers[buffer].ordered;
+        let body = count + overhead;
         let reports = self.plan_reports(peer, self.config.path.mtu - size_of::<Header>() - body);
         let len = size_of::<Header>() + reports.len + body;
-        let flags =
-            SEQUENCED | if urgent { URGENT } else { 0 } | if fragment { FRAGMENT } else { 0 };
+        let flags = SEQUENCED
+            | (u8::from(urgent) * URGENT)
+            | (u8::from(fragment) * FRAGMENT)
+            | (u8::from(ordered) * ORDERED);
         let header = Header {
             flags,
             lane: lane as u8,
@@ -313,18 +319,29 @@ fn emit_transfer(
     room: &mut [u8],
     memory: &impl Memory,
 ) -> Result<(), Fault> {
-    let kind = if transfer.kind == PUT { PIECE } else { transfer.kind };
-    let record = Record::new(kind, transfer.to.plus(offset), transfer.tag, room.len() - RECORD);
-    let mut data = record.emit(room);
-    if kind == PIECE {
-        data = emit(data, &(transfer.len - offset).to_le_bytes());
-    }
-    let outcome = transfer.fault.map_or_else(|| memory.read(transfer.from.plus(offset), data), Err);
+    let Transfer { kind, tag, from, to, len, ref shape, fault } = *transfer;
+    let at = if kind == SCATTER { to } else { to.plus(offset) };
+    let record = Record::new(kind, at, tag, room.len() - RECORD);
+    let data = match (kind, shape, record.emit(room)) {
+        (PIECE, _, rest) => emit(rest, (len - offset).as_bytes()),
+        (SCATTER, Some(shape), rest) => emit(
+            rest,
+            Part { grid: shape.remote, first: shape.first + offset / shape.remote.piece }
+                .as_bytes(),
+        ),
+        (.., rest) => rest,
+    };
+    let outcome = match (fault, shape) {
+        (Some(fault), _) => Err(fault),
+        (None, Some(shape)) => shape.read(from, offset, data, memory),
+        (None, None) => memory.read(from.plus(offset), data),
+    };
     if let Err(fault) = outcome {
         data.fill(0);
-        let stand_in = match transfer.kind {
-            PUT => Record { kind: VOID, ..record },
-            _ => Record { len: record.len, ..failure(transfer.tag, fault) },
+        let stand_in = if transfer.is_put() {
+            Record { kind: VOID, ..record }
+        } else {
+            Record { len: record.len, ..failure(tag, fault) }
         };
         stand_in.emit(room);
     }

@@ -1,18 +1,19 @@
 //! Things to send, from when they are queued until they are acknowledged.
 
-use super::{Core, Declined};
+use super::{Core, Declined, Queued};
 use crate::message::Message;
 use crate::table::{Id, NONE};
-use crate::wire::{Lane, PUT, Record, VOID};
-use crate::{Address, Fault, Rank};
+use crate::wire::{Lane, PIECE, Part, REACH, RECORD, Record, SCATTER, VOID};
+use crate::{Address, Fault, Rank, Strided};
 
 /// A packet's bytes, outbound or inbound.
 pub(super) struct Buffer<'a> {
     /// Empty while a host has taken them.
     pub bytes: &'a mut [u8],
     pub len: usize,
-    /// Outbound: it holds puts, which finish when it is acknowledged.
-    pub has_puts: bool,
+    /// Outbound: it holds writes, which finish when it is acknowledged; or a notification.
+    pub has_writes: bool,
+    pub ordered: bool,
     /// Inbound: who sent it, and how much of it has been handled.
     pub source: Rank,
     pub cursor: usize,
@@ -23,7 +24,16 @@ pub(super) struct Buffer<'a> {
 
 impl<'a> Buffer<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
-        Self { bytes, len: 0, has_puts: false, source: 0, cursor: 0, first: 0, missing: 0 }
+        Self {
+            bytes,
+            len: 0,
+            has_writes: false,
+            ordered: false,
+            source: 0,
+            cursor: 0,
+            first: 0,
+            missing: 0,
+        }
     }
 
     #[inline(always)]
@@ -47,13 +57,32 @@ pub(super) struct Work {
 /// Bytes that are read from memory each time they are sent.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Transfer {
-    /// `PUT` or `RESULT`.
+    /// That of its records: `PIECE`, `SCATTER` or `RESULT`. It is zero in any other work.
     pub kind: u8,
     pub tag: u32,
     pub from: Address,
     pub to: Address,
     pub len: u64,
+    pub shape: Option<Strided>,
     pub fault: Option<Fault>,
+}
+
+impl Transfer {
+    #[inline]
+    pub fn is_put(&self) -> bool {
+        matches!(self.kind, PIECE | SCATTER)
+    }
+
+    /// What each of its frames spends in front of the bytes.
+    #[inline]
+    pub fn overhead(&self) -> usize {
+        RECORD
+            + match self.kind {
+                PIECE => REACH,
+                SCATTER => size_of::<Part>(),
+                _ => 0,
+            }
+    }
 }
 
 /// An unacknowledged frame. Its place in its lane's list gives its number.
@@ -95,19 +124,29 @@ impl<'a> Core<'a> {
             .is_some_and(|it| self.outbound[lane as usize].admits(held(it)))
     }
 
-    /// Queues an empty packet for `peer`, which the caller gives its first record.
-    pub(super) fn new_packet(
+    /// The open packet if it `fits`, or else a new one, which the caller gives its first record.
+    #[inline(always)]
+    pub(super) fn packet_where(
         &mut self,
         peer: Rank,
         lane: Lane,
-    ) -> Result<&mut Buffer<'a>, Declined> {
-        let held =
-            self.peers.get(peer as usize).ok_or(Fault::UnknownRank)?.outbound[lane as usize].held;
-        self.new_packet_keeping(peer, lane, held)
+        fits: impl FnOnce(&Buffer) -> bool,
+    ) -> Result<(&mut Buffer<'a>, Queued), Declined> {
+        let outbound =
+            &self.peers.get(peer as usize).ok_or(Fault::UnknownRank)?.outbound[lane as usize];
+        let (open, held) = (outbound.open, outbound.held);
+        if self.buffers.get_mut(open).is_some_and(
+            #[inline(always)]
+            |open| fits(open),
+        ) {
+            Ok((&mut self.buffers[open], Queued::Batched))
+        } else {
+            Ok((self.new_packet(peer, lane, held)?, Queued::Fresh))
+        }
     }
 
-    /// The same, if more than `reserve` buffers are left.
-    pub(super) fn new_packet_keeping(
+    /// Queues an empty packet for `peer`, if more than `reserve` buffers are left.
+    pub(super) fn new_packet(
         &mut self,
         peer: Rank,
         lane: Lane,
@@ -124,7 +163,7 @@ impl<'a> Core<'a> {
         outbound.open = id;
         self.enqueue(peer, lane, id);
         let buffer = &mut self.buffers[id];
-        (buffer.len, buffer.has_puts) = (0, false);
+        (buffer.len, buffer.has_writes, buffer.ordered) = (0, false, false);
         Ok(buffer)
     }
 
@@ -150,21 +189,22 @@ impl<'a> Core<'a> {
         work
     }
 
-    /// Frees a work whose every frame has been acknowledged, and counts the puts in it.
+    /// Frees a work whose every frame has been acknowledged, and counts the writes in it.
     #[inline]
     pub(super) fn finish_work(&mut self, peer: Rank, lane: Lane, id: Id) {
-        let (state, work) = (&mut self.peers[peer as usize], &self.works[id]);
+        let (state, work) = (&mut self.peers[peer as usize], &mut self.works[id]);
         if work.buffer == NONE {
             self.transfers.give(&mut state.transfers);
-            if work.transfer.kind == PUT {
+            if work.transfer.is_put() {
                 self.tallies.finish(work.transfer.tag, work.transfer.fault.map_or(Ok(()), Err));
             }
+            work.transfer.kind = 0;
         } else {
             let (outbound, buffer) = (&mut state.outbound[lane as usize], work.buffer);
             outbound.flying -= 1;
             self.outbound[lane as usize].give(&mut outbound.held);
-            if self.buffers[buffer].has_puts {
-                self.count_puts(buffer);
+            if self.buffers[buffer].has_writes {
+                self.count_writes(buffer);
             }
             self.buffers.give(buffer);
         }
@@ -172,13 +212,13 @@ impl<'a> Core<'a> {
     }
 
     /// Counts in runs of one tag, since the host may be reading the same cache line.
-    fn count_puts(&mut self, buffer: Id) {
+    fn count_writes(&mut self, buffer: Id) {
         let buffer = &self.buffers[buffer];
         let mut bytes = &buffer.bytes[..buffer.len];
         let (mut tag, mut run) = (0, 0);
         while let Some((record, _, rest)) = Record::split(bytes) {
             bytes = rest;
-            if matches!(record.kind, PUT | VOID) {
+            if record.is_write() || record.kind == VOID {
                 if record.tag.get() != tag && run > 0 {
                     self.tallies.add(tag, core::mem::take(&mut run));
                 }

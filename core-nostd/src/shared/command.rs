@@ -1,8 +1,9 @@
 //! What a host asks of its engine, as records of the endpoint's command ring.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Address, Atomic, Operation};
+use super::Listing;
+use crate::{Address, Atomic, Grid, Operation, Strided};
 
 /// The most bytes of an [`Operation::PutCopy`] in a command, which every core accepts.
 pub const COPY_LIMIT: usize = 512;
@@ -10,69 +11,123 @@ pub const COPY_LIMIT: usize = 512;
 const PUT_COPY: u8 = 1;
 const PUT: u8 = 2;
 const GET: u8 = 3;
-const FETCH_ADD: u8 = 4;
-const COMPARE_SWAP: u8 = 5;
+const FETCH: u8 = 4;
+const UPDATE: u8 = 5;
 const BARRIER: u8 = 6;
-const ATTACH: u8 = 7;
+const SEGMENT: u8 = 7;
+const NOTIFY: u8 = 8;
+const PUT_STRIDED: u8 = 9;
+const GET_STRIDED: u8 = 10;
 
 /// A request that finishes under a tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command<'a> {
-    /// Post this.
+    /// Post this. Its remote address is a public one.
     Post(Operation<'a>),
-    /// Segment `at.segment` is the `len` bytes at `at.offset` of the rank's arena.
-    #[allow(missing_docs)]
-    Attach { at: Address, len: u64 },
+    /// The rank's segment of this number is now this one, or gone.
+    Segment(u8, Option<Listing>),
 }
 
-#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+/// What every command starts with. A put's bytes, or the parts below, follow by its kind.
+#[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Head {
     kind: u8,
     segment: u8,
-    local_segment: u8,
-    unused: u8,
+    local_segment: u16,
     tag: u32,
-    offset: u64,
+    place: u64,
 }
 
-/// What follows the head of all but a copied put: a local offset and two values.
-type Operands = [u64; 3];
+#[derive(Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Local {
+    offset: u64,
+    generation: u64,
+    len: u64,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Shape {
+    remote: Grid,
+    local: [i64; Grid::DIMENSIONS],
+    is_packed: u64,
+    first: u64,
+}
 
 impl<'a> Command<'a> {
     /// The bytes that it takes.
     #[inline(always)]
     pub fn encoded_len(&self) -> usize {
-        size_of::<Head>()
-            + match self {
-                Self::Post(Operation::PutCopy { data, .. }) => data.len(),
-                _ => size_of::<Operands>(),
-            }
+        let mut len = size_of::<Head>();
+        self.parts(|part| len += part.len());
+        len
     }
 
     /// Writes it into `out`, which is [`encoded_len`](Self::encoded_len) long.
     #[inline(always)]
     pub fn encode(&self, tag: u32, out: &mut [u8]) {
-        let nowhere = Address::default();
-        let (kind, remote, local, first, second) = match *self {
-            Self::Post(Operation::PutCopy { to, .. }) => (PUT_COPY, to, nowhere, 0, 0),
-            Self::Post(Operation::Put { to, from, len }) => (PUT, to, from, len, 0),
-            Self::Post(Operation::Get { from, into, len }) => (GET, from, into, len, 0),
-            Self::Post(Operation::Atomic { at, op, into }) => match op {
-                Atomic::FetchAdd(addend) => (FETCH_ADD, at, into, addend, 0),
-                Atomic::CompareSwap { expected, new } => (COMPARE_SWAP, at, into, expected, new),
+        let mut at = size_of::<Head>();
+        let (kind, remote, local) = self.parts(
+            #[inline(always)]
+            |part| {
+                out[at..at + part.len()].copy_from_slice(part);
+                at += part.len();
             },
-            Self::Post(Operation::Barrier) => (BARRIER, nowhere, nowhere, 0, 0),
-            Self::Attach { at, len } => (ATTACH, at, nowhere, len, 0),
+        );
+        let (segment, place) = remote.pack();
+        let head = Head { kind, segment, local_segment: local.segment, tag, place };
+        out[..size_of::<Head>()].copy_from_slice(head.as_bytes());
+    }
+
+    /// Shows what follows the head, and returns the kind with the remote and the local address.
+    #[inline(always)]
+    fn parts(&self, mut each: impl FnMut(&[u8])) -> (u8, Address, Address) {
+        let nowhere = Address::default();
+        let operation = match *self {
+            Self::Post(operation) => operation,
+            Self::Segment(segment, listing) => {
+                each(listing.map(Listing::to_words).unwrap_or_default().as_bytes());
+                return (SEGMENT, Address { segment: segment.into(), ..nowhere }, nowhere);
+            }
         };
-        let Address { segment, offset } = remote;
-        let head = Head { kind, segment, local_segment: local.segment, unused: 0, tag, offset };
-        let (head_room, rest) = out.split_at_mut(size_of::<Head>());
-        head_room.copy_from_slice(head.as_bytes());
-        match self {
-            Self::Post(Operation::PutCopy { data, .. }) => rest.copy_from_slice(data),
-            _ => rest.copy_from_slice([local.offset, first, second].as_bytes()),
+        let (kind, remote, local, len) = match operation {
+            Operation::PutCopy { to, data } => {
+                each(data);
+                return (PUT_COPY, to, nowhere);
+            }
+            Operation::Put { to, from, len } => (PUT, to, from, len),
+            Operation::Get { from, into, len } => (GET, from, into, len),
+            Operation::PutStrided { to, from, shape } => (PUT_STRIDED, to, from, shape.count),
+            Operation::GetStrided { from, into, shape } => (GET_STRIDED, from, into, shape.count),
+            Operation::Fetch { at, into, .. } => (FETCH, at, into, 0),
+            Operation::Update { at, .. } => (UPDATE, at, nowhere, 0),
+            Operation::Notify { slot, value, guard } => {
+                (NOTIFY, guard, nowhere, u64::from(slot) << 32 | u64::from(value))
+            }
+            Operation::Barrier => (BARRIER, nowhere, nowhere, 0),
+        };
+        each(Local { offset: local.offset, generation: local.generation.into(), len }.as_bytes());
+        match operation {
+            Operation::Fetch { op, .. } | Operation::Update { op, .. } => {
+                each(op.encode(&mut [0; _]))
+            }
+            Operation::PutStrided { shape, .. } | Operation::GetStrided { shape, .. } => {
+                let Strided { remote, local, first, .. } = shape;
+                each(
+                    Shape {
+                        remote,
+                        local: local.unwrap_or_default(),
+                        is_packed: local.is_none().into(),
+                        first,
+                    }
+                    .as_bytes(),
+                );
+            }
+            _ => {}
         }
+        (kind, remote, local)
     }
 
     /// Copies a command out and then checks it. Gives its tag, if even that is there.
@@ -84,20 +139,34 @@ impl<'a> Command<'a> {
 
     #[inline(always)]
     fn from_parts(head: &Head, rest: &'a [u8]) -> Option<Self> {
-        let remote = Address { segment: head.segment, offset: head.offset };
-        if head.kind == PUT_COPY {
-            return Some(Self::Post(Operation::PutCopy { to: remote, data: rest }));
+        let remote = Address::unpack(head.segment, head.place);
+        match head.kind {
+            PUT_COPY => return Some(Self::Post(Operation::PutCopy { to: remote, data: rest })),
+            SEGMENT => {
+                return Some(Self::Segment(
+                    head.segment,
+                    Listing::from_words(FromBytes::read_from_bytes(rest).ok()?),
+                ));
+            }
+            _ => {}
         }
-        let [offset, first, second] = Operands::read_from_bytes(rest).ok()?;
-        let local = Address { segment: head.local_segment, offset };
-        let atomic = |op| Operation::Atomic { at: remote, op, into: local };
+        let (Local { offset, generation, len }, rest) = Local::read_from_prefix(rest).ok()?;
+        let local = Address { segment: head.local_segment, generation: generation as u16, offset };
+        let shape = || {
+            let Shape { remote, local, is_packed, first } = Shape::read_from_bytes(rest).ok()?;
+            Some(Strided { remote, local: (is_packed == 0).then_some(local), first, count: len })
+        };
         Some(Self::Post(match head.kind {
-            PUT => Operation::Put { to: remote, from: local, len: first },
-            GET => Operation::Get { from: remote, into: local, len: first },
-            FETCH_ADD => atomic(Atomic::FetchAdd(first)),
-            COMPARE_SWAP => atomic(Atomic::CompareSwap { expected: first, new: second }),
+            PUT => Operation::Put { to: remote, from: local, len },
+            GET => Operation::Get { from: remote, into: local, len },
+            PUT_STRIDED => Operation::PutStrided { to: remote, from: local, shape: shape()? },
+            GET_STRIDED => Operation::GetStrided { from: remote, into: local, shape: shape()? },
+            FETCH => Operation::Fetch { at: remote, op: Atomic::decode(rest)?, into: local },
+            UPDATE => Operation::Update { at: remote, op: Atomic::decode(rest)? },
+            NOTIFY => {
+                Operation::Notify { slot: (len >> 32) as u32, value: len as u32, guard: remote }
+            }
             BARRIER => Operation::Barrier,
-            ATTACH => return Some(Self::Attach { at: remote, len: first }),
             _ => return None,
         }))
     }
@@ -107,10 +176,12 @@ impl<'a> Command<'a> {
 mod tests {
     use std::vec::Vec;
 
+    use super::super::Backing;
     use super::*;
+    use crate::{Number, Verb};
 
-    const FAR: Address = Address { segment: 1, offset: 2 << 40 };
-    const NEAR: Address = Address::private(3 << 40);
+    const FAR: Address = Address { segment: 1, generation: 7, offset: 2 << 40 };
+    const NEAR: Address = Address::private(3 << 50);
 
     fn encoded(command: Command) -> Vec<u8> {
         let mut bytes = std::vec![0; command.encoded_len()];
@@ -120,18 +191,33 @@ mod tests {
 
     #[test]
     fn every_command_decodes_to_itself() {
-        let swap = Atomic::CompareSwap { expected: 4, new: 5 };
+        let swap = Atomic { expected: 4, ..Atomic::new(Verb::CompareSwap, Number::F32, 5) };
+        let remote = Grid { piece: 3, counts: [4, 5, 6], strides: [-7, 8, 9] };
+        let shape = Strided { remote, local: Some([1, -2, 3]), first: 10, count: 11 };
         let operations = [
             Operation::PutCopy { to: FAR, data: b"" },
             Operation::PutCopy { to: FAR, data: b"odd" },
             Operation::Put { to: FAR, from: NEAR, len: u64::MAX },
-            Operation::Get { from: FAR, into: NEAR, len: 6 },
-            Operation::Atomic { at: FAR, op: Atomic::FetchAdd(7), into: NEAR },
-            Operation::Atomic { at: FAR, op: swap, into: NEAR },
+            Operation::Get { from: FAR, into: FAR, len: 6 },
+            Operation::PutStrided { to: FAR, from: NEAR, shape },
+            Operation::GetStrided {
+                from: FAR,
+                into: NEAR,
+                shape: Strided { local: None, ..shape },
+            },
+            Operation::Update { at: FAR, op: Atomic::new(Verb::Max, Number::I64, 7) },
+            Operation::Fetch { at: FAR, op: swap, into: NEAR },
+            Operation::Notify { slot: 3, value: u32::MAX, guard: FAR },
             Operation::Barrier,
         ];
-        let attach = Command::Attach { at: FAR, len: 8 };
-        for command in operations.map(Command::Post).into_iter().chain([attach]) {
+        let backings = [
+            Backing::File { descriptor: 4, offset: 5 << 40, len: 6 << 33 },
+            Backing::Bound { address: 1 << 46, len: 0 },
+        ];
+        let listings = backings.map(|backing| Some(Listing { generation: 2, backing }));
+        let segments =
+            listings.into_iter().chain([None]).map(|listing| Command::Segment(8, listing));
+        for command in operations.map(Command::Post).into_iter().chain(segments) {
             assert_eq!(Command::decode(&encoded(command)), Some((9, Some(command))));
         }
     }

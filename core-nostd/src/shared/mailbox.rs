@@ -133,6 +133,13 @@ impl<'a> Outbox<'a> {
         }
     }
 
+    /// [`Producer::prepare`], with a reservation.
+    #[inline]
+    pub fn prepare(&mut self, len: usize) -> Option<&mut [u8]> {
+        self.reserve(len);
+        self.lease.as_mut()?.prepare(len)
+    }
+
     /// Adds a record whose body `fill` writes. Returns false, having done nothing, if it is full.
     #[inline(always)]
     pub fn send(&mut self, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {

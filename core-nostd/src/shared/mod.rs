@@ -4,6 +4,8 @@
 //! ones, so the models check the code that ships.
 
 mod bell;
+mod bias;
+mod board;
 pub mod command;
 #[allow(unsafe_code)]
 mod endpoint;
@@ -19,6 +21,8 @@ mod sync;
 mod tally;
 
 pub use bell::{Sleeper, Waker};
+pub use bias::Bias;
+pub use board::{Backing, Board, Listing};
 pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
 pub use gate::Gate;
 pub use jams::Jams;

@@ -103,23 +103,36 @@ impl<'a> Producer<'a> {
         }
     }
 
+    /// The room for a body of `len` bytes, if it fits. A `push` of no more than that finds it as
+    /// it is left.
+    #[inline(always)]
+    pub fn prepare(&mut self, len: usize) -> Option<&mut [u8]> {
+        self.claim(len).map(|room| &mut room[4..])
+    }
+
     /// Adds a record whose body `fill` writes. Returns false, having done nothing, if it is full.
     #[inline(always)]
     pub fn push(&mut self, label: u32, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let Some(room) = self.claim(len) else { return false };
+        let (label_room, body) = room.split_at_mut(4);
+        label_room.copy_from_slice(&label.to_le_bytes());
+        fill(body);
+        self.publish(RECORD | len as u32, stride(len));
+        true
+    }
+
+    /// The next record's label and body.
+    #[inline(always)]
+    fn claim(&mut self, len: usize) -> Option<&mut [u8]> {
         if !self.has_room(len) {
-            return false;
+            return None;
         }
         let to_end = self.ring.records.size() - self.ring.place(self.tail);
         if stride(len) > to_end {
             self.publish(WRAP, to_end);
         }
         // SAFETY: the record ends inside the region, and the consumer has released these bytes.
-        let room = unsafe { self.ring.records.bytes_mut(self.ring.place(self.tail) + 4, 4 + len) };
-        let (label_room, body) = room.split_at_mut(4);
-        label_room.copy_from_slice(&label.to_le_bytes());
-        fill(body);
-        self.publish(RECORD | len as u32, stride(len));
-        true
+        Some(unsafe { self.ring.records.bytes_mut(self.ring.place(self.tail) + 4, 4 + len) })
     }
 
     #[inline(always)]

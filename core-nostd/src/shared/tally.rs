@@ -44,6 +44,11 @@ impl<'a> Tallies<'a> {
         }
     }
 
+    /// Says that there is other news for the host.
+    pub(crate) fn touch(&mut self) {
+        self.touched = true;
+    }
+
     pub(crate) fn take_touched(&mut self) -> bool {
         core::mem::take(&mut self.touched)
     }

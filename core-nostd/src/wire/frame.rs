@@ -18,6 +18,8 @@ pub(crate) const SEQUENCED: u8 = 1;
 pub(crate) const URGENT: u8 = 2;
 /// The body starts with a [`Fragment`].
 pub(crate) const FRAGMENT: u8 = 4;
+/// The body is applied only after those of all earlier frames.
+pub(crate) const ORDERED: u8 = 8;
 
 /// The start of every frame.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
@@ -27,7 +29,7 @@ pub struct Header {
     pub checksum: U32,
     /// [`VERSION`].
     pub version: u8,
-    /// 1: sequenced, 2: acknowledge at once, 4: a fragment.
+    /// 1: sequenced, 2: acknowledge at once, 4: a fragment, 8: ordered.
     pub flags: u8,
     /// The frame's length, as a link may pad it.
     pub len: U16,

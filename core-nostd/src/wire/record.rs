@@ -3,7 +3,7 @@
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::Address;
+use crate::{Address, Grid};
 
 /// Data: store the bytes at the address. `tag` is the sender's own.
 pub(crate) const PUT: u8 = 1;
@@ -17,15 +17,29 @@ pub(crate) const FAILED: u8 = 4;
 pub(crate) const BARRIER: u8 = 5;
 /// Query: the bytes hold the length to read.
 pub(crate) const GET: u8 = 6;
-/// Query: the bytes hold the addend.
-pub(crate) const FETCH_ADD: u8 = 7;
-/// Query: the bytes hold the expected value, then the new one.
-pub(crate) const COMPARE_SWAP: u8 = 8;
+/// Query: the bytes hold an atomic operation.
+pub(crate) const FETCH: u8 = 7;
+/// Query: the bytes hold a [`Part`], and how many pieces to read.
+pub(crate) const GATHER: u8 = 8;
 /// Data: a piece of a put. The bytes start with the distance from the address to the put's end,
 /// so that no piece is stored of a put that runs out of its segment.
 pub(crate) const PIECE: u8 = 9;
 /// The size of that distance.
 pub(crate) const REACH: usize = size_of::<u64>();
+/// Data: the bytes hold a [`Part`], then its pieces.
+pub(crate) const SCATTER: u8 = 10;
+/// Data: the bytes hold an atomic operation.
+pub(crate) const UPDATE: u8 = 11;
+/// Data: the bytes hold a notification's slot and value. The address must exist.
+pub(crate) const NOTIFY: u8 = 12;
+
+/// The pieces of a grid from number `first` on. The record's address is the grid's origin.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Part {
+    pub grid: Grid,
+    pub first: u64,
+}
 
 /// A record's head. `len` bytes follow it.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
@@ -35,7 +49,8 @@ pub(crate) struct Record {
     pub segment: u8,
     pub len: U16,
     pub tag: U32,
-    pub offset: U64,
+    /// The generation, above 48 bits of offset.
+    pub place: U64,
 }
 
 pub(crate) const RECORD: usize = size_of::<Record>();
@@ -43,13 +58,19 @@ pub(crate) const RECORD: usize = size_of::<Record>();
 impl Record {
     #[inline(always)]
     pub fn new(kind: u8, at: Address, tag: u32, len: usize) -> Self {
-        let Address { segment, offset } = at;
-        Self { kind, segment, len: (len as u16).into(), tag: tag.into(), offset: offset.into() }
+        let (segment, place) = at.pack();
+        Self { kind, segment, len: (len as u16).into(), tag: tag.into(), place: place.into() }
     }
 
     #[inline(always)]
     pub fn address(&self) -> Address {
-        Address { segment: self.segment, offset: self.offset.get() }
+        Address::unpack(self.segment, self.place.get())
+    }
+
+    /// Whether, in a packet, it is an operation that its acknowledgement finishes.
+    #[inline(always)]
+    pub fn is_write(&self) -> bool {
+        matches!(self.kind, PUT | UPDATE | NOTIFY)
     }
 
     /// Writes the head at the start of `out`, and returns the room behind it.
