@@ -99,7 +99,8 @@ impl Bootstrap {
         self.facts.name
     }
 
-    /// Whether the job has more members than usable cores, counting a cgroup's CPU quota.
+    /// Whether the job has more ranks and engine cores than there are usable CPUs, counting a
+    /// cgroup's quota.
     pub fn crowded(&self) -> bool {
         self.facts.crowded
     }

@@ -8,7 +8,8 @@
 //!
 //! - A **rank** is a process that runs the user's program.
 //! - A **member** is any process of the job: the `n` ranks, then engine `e` as member `n + e`.
-//! - A **station** is a member that owns a network link: an inline rank or an engine.
+//! - A **station** runs the protocol and owns a link: a rank without an engine, or one core of an
+//!   engine.
 
 mod bootstrap;
 mod channel;
@@ -26,7 +27,10 @@ pub use door::Door;
 pub use error::BootError;
 pub use hub::{Hub, HubError, Standing};
 pub use message::{MAX_CONTRIBUTION, Scope};
-pub use plan::{MAX_DPDK_STATIONS, MAX_RANKS, NetworkKind, Plan, PlanError, Role};
+pub use plan::{
+    MAX_DPDK_PORTS, MAX_DPDK_STATIONS, MAX_ENGINE_CORES, MAX_MEDIUM_RANGE, MAX_RANKS, NetworkKind,
+    Plan, PlanError, Role,
+};
 pub use settings::{
     FaultRates, LinkKind, Placement, RANK_VARIABLE, RANKS_VARIABLE, Settings, SettingsError,
     ValueError, WaitMode,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{MAX_RANKS, Plan, Role, Settings};
 
 /// Changes whenever the encoding of anything in this file does, [`Settings`] included.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// The most bytes that one member gives to one exchange.
 pub const MAX_CONTRIBUTION: usize = 64 * 1024;
@@ -67,7 +67,7 @@ impl Facts {
     pub fn new(plan: &Plan) -> io::Result<Self> {
         // This counts the affinity mask and the cgroup's quota.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self { key: random()?, name: random()?, crowded: plan.members() as usize > cores })
+        Ok(Self { key: random()?, name: random()?, crowded: plan.cores() as usize > cores })
     }
 }
 

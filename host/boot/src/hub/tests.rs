@@ -216,12 +216,14 @@ fn misuse_is_refused_and_changes_nothing() {
 
 #[test]
 fn without_a_launcher_there_is_one_rank_and_no_engine() {
-    let mut alone = Bootstrap::alone("--progress engine".parse().unwrap()).unwrap();
+    let mut alone = Bootstrap::alone(Default::default()).unwrap();
     alone.begin(Scope::Members, "test", b"a").unwrap();
     let second = alone.begin(Scope::Members, "test", b"b");
     assert!(matches!(second, Err(BootError::Misuse(_))));
     assert_eq!(alone.poll().unwrap().unwrap(), [b"a"]);
     assert!(alone.fd().is_none() && !alone.dismissed() && !alone.crowded());
-    let error = Bootstrap::alone(ONE_ENGINE.parse().unwrap()).unwrap_err();
-    assert!(error.to_string().contains("`hydrant run`"));
+    for link in ["auto", "shm", "udp", "dpdk"] {
+        let settings = format!("--link {link} --progress engine").parse().unwrap();
+        assert!(Bootstrap::alone(settings).unwrap_err().to_string().contains("`hydrant run`"));
+    }
 }

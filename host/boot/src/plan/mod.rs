@@ -9,13 +9,17 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{MAX_DPDK_STATIONS, MAX_RANKS, PlanError};
+pub use check::{
+    MAX_DPDK_PORTS, MAX_DPDK_STATIONS, MAX_ENGINE_CORES, MAX_MEDIUM_RANGE, MAX_RANKS, PlanError,
+};
 
 use crate::settings::{LinkKind, Placement, Settings};
 
 /// The link between stations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NetworkKind {
+    /// Shared memory, for what loads and stores cannot do, such as reach a bound segment.
+    Shm,
     /// Kernel sockets.
     Udp,
     /// A DPDK port.
@@ -46,9 +50,9 @@ pub struct Plan {
     settings: Settings,
     ranks: u32,
     nodes: u32,
-    network: Option<NetworkKind>,
+    network: NetworkKind,
     engines: u32,
-    /// By rank, the member that runs its protocol.
+    /// By rank, the station that runs its protocol.
     servers: Vec<u32>,
     /// By station, its member, in ascending order.
     stations: Vec<u32>,
@@ -58,12 +62,14 @@ impl Plan {
     /// Lays out `ranks` ranks, or says why the settings do not allow it.
     pub fn new(ranks: u32, settings: Settings) -> Result<Self, PlanError> {
         let (nodes, network) = match (settings.link, settings.nodes) {
-            (LinkKind::Udp, nodes) => (nodes.unwrap_or(ranks), Some(NetworkKind::Udp)),
-            (LinkKind::Dpdk, nodes) => (nodes.unwrap_or(ranks), Some(NetworkKind::Dpdk)),
-            (LinkKind::Auto, Some(nodes @ 2..)) => (nodes, Some(NetworkKind::Udp)),
-            (LinkKind::Auto | LinkKind::Shm, nodes) => (nodes.unwrap_or(1), None),
+            (LinkKind::Udp, nodes) => (nodes.unwrap_or(ranks), NetworkKind::Udp),
+            (LinkKind::Dpdk, nodes) => (nodes.unwrap_or(ranks), NetworkKind::Dpdk),
+            (LinkKind::Auto, Some(nodes @ 2..)) => (nodes, NetworkKind::Udp),
+            (LinkKind::Auto | LinkKind::Shm, nodes) => (nodes.unwrap_or(1), NetworkKind::Shm),
         };
         check::layout(ranks, nodes, &settings)?;
+        check::engine_cores(&settings)?;
+        check::max_medium(&settings)?;
         check::network(network, &settings)?;
         let mut plan = Self {
             settings,
@@ -71,32 +77,39 @@ impl Plan {
             nodes,
             network,
             engines: 0,
-            servers: (0..ranks).collect(),
+            servers: vec![0; ranks as usize],
             stations: Vec::new(),
         };
-        if network.is_some() {
-            plan.place_stations();
-        }
-        if network == Some(NetworkKind::Dpdk) && plan.stations() > MAX_DPDK_STATIONS {
-            return Err(PlanError::DpdkStations(plan.stations()));
+        plan.place_stations();
+        if network == NetworkKind::Dpdk {
+            check::dpdk_mesh(&plan)?;
         }
         Ok(plan)
     }
 
     fn place_stations(&mut self) {
-        for node in 0..self.nodes {
-            let engine = self.members();
-            for rank in self.ranks_of_node(node) {
-                let list = &self.settings.progress;
-                if list[rank as usize % list.len()] == Placement::Engine {
-                    self.servers[rank as usize] = engine;
-                    self.engines = engine - self.ranks + 1;
-                }
+        for rank in 0..self.ranks {
+            if !self.uses_engine(rank) {
+                self.add_member(rank, &[rank], 1);
             }
         }
-        self.stations = self.servers.clone();
-        self.stations.sort_unstable();
-        self.stations.dedup();
+        let cores = self.settings.engine_cores.unwrap_or(1) as usize;
+        for node in 0..self.nodes {
+            let served = Vec::from_iter(self.ranks_of_node(node).filter(|&r| self.uses_engine(r)));
+            if !served.is_empty() {
+                self.add_member(self.members(), &served, cores.min(served.len()));
+                self.engines += 1;
+            }
+        }
+    }
+
+    /// Gives `member` the next `count` stations, and shares `served` out evenly among them.
+    fn add_member(&mut self, member: u32, served: &[u32], count: usize) {
+        let first = self.stations.len();
+        for (index, &rank) in served.iter().enumerate() {
+            self.servers[rank as usize] = (first + index * count / served.len()) as u32;
+        }
+        self.stations.resize(first + count, member);
     }
 
     fn ranks_of_node(&self, node: u32) -> Range<u32> {
@@ -135,15 +148,21 @@ impl Plan {
         }
     }
 
-    /// The network link, if the job has one.
-    pub fn network(&self) -> Option<NetworkKind> {
+    /// The link that carries frames between stations.
+    pub fn network(&self) -> NetworkKind {
         self.network
     }
 
-    /// Whether an engine serves `rank`. Without a network none does, whatever the placement:
-    /// everything is then loads and stores.
+    /// Who runs the protocol for `rank`.
+    pub fn placement(&self, rank: u32) -> Placement {
+        assert!(rank < self.ranks, "there is no rank {rank}");
+        let list = &self.settings.progress;
+        list[rank as usize % list.len()]
+    }
+
+    /// Whether an engine serves `rank`.
     pub fn uses_engine(&self, rank: u32) -> bool {
-        self.member_serving(rank) != rank
+        self.placement(rank) == Placement::Engine
     }
 
     /// The number of engines: one for each node that has a rank that uses one.
@@ -162,6 +181,11 @@ impl Plan {
         self.ranks + self.engines
     }
 
+    /// The CPUs that the job needs if none is to be shared: one for each rank and engine core.
+    pub fn cores(&self) -> u32 {
+        self.ranks + self.stations.iter().filter(|&&member| member >= self.ranks).count() as u32
+    }
+
     /// Which rank or engine `member` is.
     pub fn role(&self, member: u32) -> Role {
         assert!(member < self.members(), "there is no member {member}");
@@ -173,25 +197,35 @@ impl Plan {
 
     /// The member that runs the protocol for `rank`: itself, or its engine.
     pub fn member_serving(&self, rank: u32) -> u32 {
-        self.servers[rank as usize]
+        self.member_of_station(self.station_of(rank))
     }
 
-    /// The number of members that own a network link; 0 without a network.
+    /// The number of stations: the ranks without an engine, and then every core of every engine.
     pub fn stations(&self) -> u32 {
         self.stations.len() as u32
     }
 
-    /// The station through which `rank` is reached. Stations are in the order of their members.
-    ///
-    /// # Panics
-    /// If the job has no network.
+    /// The station through which `rank` is reached.
     pub fn station_of(&self, rank: u32) -> u32 {
-        let station = self.stations.binary_search(&self.member_serving(rank));
-        station.expect("a job without a network has no stations") as u32
+        self.servers[rank as usize]
     }
 
-    /// The member that is `station`.
+    /// The member that runs `station`. Stations are in the order of their members.
     pub fn member_of_station(&self, station: u32) -> u32 {
         self.stations[station as usize]
+    }
+
+    /// The stations that `member` runs: none for a rank that uses an engine, one for any other
+    /// rank, and one for each core of an engine, which never has more cores than ranks.
+    pub fn stations_of(&self, member: u32) -> Range<u32> {
+        assert!(member < self.members(), "there is no member {member}");
+        let first = |member| self.stations.partition_point(|&other| other < member) as u32;
+        first(member)..first(member + 1)
+    }
+
+    /// The ranks that `station` serves, in ascending order. There is at least one.
+    pub fn ranks_of_station(&self, station: u32) -> Vec<u32> {
+        assert!(station < self.stations(), "there is no station {station}");
+        (0..self.ranks).filter(|&rank| self.station_of(rank) == station).collect()
     }
 }

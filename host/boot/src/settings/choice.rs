@@ -25,8 +25,11 @@ pub enum LinkKind {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Placement {
     /// The rank itself, inside library calls.
-    #[default]
     Inline,
+    /// The caller while it is attentive; a sleeping thread takes over once work has waited about a
+    /// millisecond.
+    #[default]
+    Thread,
     /// Its node's engine process.
     Engine,
 }
@@ -66,8 +69,8 @@ macro_rules! words {
 
 words!(LinkKind, "link", "auto" => Auto, "shm" => Shm, "udp" => Udp, "dpdk" => Dpdk;
     unbuilt: &["ofi"]);
-words!(Placement, "placement", "inline" => Inline, "engine" => Engine;
-    unbuilt: &["thread", "firmware"]);
+words!(Placement, "placement", "inline" => Inline, "thread" => Thread, "engine" => Engine;
+    unbuilt: &["firmware"]);
 words!(WaitMode, "wait mode", "sleep" => Sleep, "spin" => Spin; unbuilt: &[]);
 
 fn refuse(what: &str, text: &str, choices: &[&str], unbuilt: &[&str]) -> ValueError {

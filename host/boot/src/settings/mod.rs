@@ -21,15 +21,19 @@ pub const RANK_VARIABLE: &str = "HYDRANT_RANK";
 /// Tells a script the number of ranks.
 pub const RANKS_VARIABLE: &str = "HYDRANT_RANKS";
 
+const DEFAULT_MAX_MEDIUM: usize = 8192;
+
 const SET_BY_LAUNCHER: [&str; 4] = [RANK_VARIABLE, RANKS_VARIABLE, FD_VARIABLE, ID_VARIABLE];
 
 /// Each option, and the variable that stands in for it.
-const NAMES: [(&str, &str); 6] = [
+const NAMES: [(&str, &str); 8] = [
     ("--link", "HYDRANT_LINK"),
     ("--progress", "HYDRANT_PROGRESS"),
+    ("--engine-cores", "HYDRANT_ENGINE_CORES"),
     ("--nodes", "HYDRANT_NODES"),
     ("--fault", "HYDRANT_FAULT"),
     ("--mtu", "HYDRANT_MTU"),
+    ("--max-medium", "HYDRANT_MAX_MEDIUM"),
     ("--wait", "HYDRANT_WAIT"),
 ];
 
@@ -71,12 +75,16 @@ pub struct Settings {
     pub link: LinkKind,
     /// One placement for all ranks, or one for each.
     pub progress: Vec<Placement>,
+    /// The most poll-mode threads in each engine. The default is one.
+    pub engine_cores: Option<u32>,
     /// How many nodes to pretend there are.
     pub nodes: Option<u32>,
     /// Faults to inject into the network link.
     pub fault: Option<FaultRates>,
     /// The network link's IP MTU, in bytes.
     pub mtu: Option<usize>,
+    /// The longest payload of a Medium message, in bytes.
+    pub max_medium: usize,
     /// What a process does while it has no work.
     pub wait: WaitMode,
 }
@@ -86,9 +94,11 @@ impl Default for Settings {
         Self {
             link: LinkKind::default(),
             progress: vec![Placement::default()],
+            engine_cores: None,
             nodes: None,
             fault: None,
             mtu: None,
+            max_medium: DEFAULT_MAX_MEDIUM,
             wait: WaitMode::default(),
         }
     }
@@ -135,9 +145,11 @@ impl Settings {
         let outcome = match option {
             "--link" => text.parse().map(|link| self.link = link),
             "--progress" => placements(text).map(|list| self.progress = list),
+            "--engine-cores" => number(text).map(|cores| self.engine_cores = Some(cores)),
             "--nodes" => number(text).map(|nodes| self.nodes = Some(nodes)),
             "--fault" => text.parse().map(|rates| self.fault = Some(rates)),
             "--mtu" => number(text).map(|mtu| self.mtu = Some(mtu)),
+            "--max-medium" => size(text).map(|bytes| self.max_medium = bytes),
             "--wait" => text.parse().map(|wait| self.wait = wait),
             _ => {
                 let problem = choice::unknown("option", option, &NAMES.map(|(known, _)| known));
@@ -154,6 +166,13 @@ fn placements(text: &str) -> Result<Vec<Placement>, ValueError> {
 
 fn number<T: FromStr>(text: &str) -> Result<T, ValueError> {
     text.parse().map_err(|_| ValueError(format!("`{text}` is not a whole number in range")))
+}
+
+fn size(text: &str) -> Result<usize, ValueError> {
+    let kibibytes = text.strip_suffix("KiB").or_else(|| text.strip_suffix(['K', 'k']));
+    let (digits, unit) = kibibytes.map_or((text, 1), |digits| (digits, 1024));
+    let bytes = digits.parse().ok().and_then(|count: usize| count.checked_mul(unit));
+    bytes.ok_or_else(|| ValueError(format!("`{text}` is not a size, such as 16384, 16K or 16KiB")))
 }
 
 impl FromStr for Settings {
@@ -173,6 +192,9 @@ impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let progress: Vec<_> = self.progress.iter().map(Placement::to_string).collect();
         write!(f, "--link {} --progress {}", self.link, progress.join(","))?;
+        if let Some(cores) = self.engine_cores {
+            write!(f, " --engine-cores {cores}")?;
+        }
         if let Some(nodes) = self.nodes {
             write!(f, " --nodes {nodes}")?;
         }
@@ -181,6 +203,9 @@ impl fmt::Display for Settings {
         }
         if let Some(mtu) = self.mtu {
             write!(f, " --mtu {mtu}")?;
+        }
+        if self.max_medium != DEFAULT_MAX_MEDIUM {
+            write!(f, " --max-medium {}", self.max_medium)?;
         }
         write!(f, " --wait {}", self.wait)
     }

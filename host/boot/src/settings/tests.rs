@@ -7,11 +7,25 @@ fn resolve(options: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<Setti
 
 #[test]
 fn text_round_trips() {
-    let text = "--link dpdk --progress inline,engine --nodes 2 \
-                --fault loss=0.1,dup=1,reorder=0.25,corrupt=0.01,seed=7 --mtu 1400 --wait spin";
+    let text = "--link dpdk --progress inline,thread,engine --engine-cores 2 --nodes 2 \
+                --fault loss=0.1,dup=1,reorder=0.25,corrupt=0.01,seed=7 --mtu 1400 \
+                --max-medium 65536 --wait spin";
     assert_eq!(text.parse::<Settings>().unwrap().to_string(), text);
     let default = Settings::default();
     assert_eq!(default.to_string().parse(), Ok(default));
+}
+
+#[test]
+fn the_defaults_are_a_thread_and_8_kib_mediums() {
+    let settings = resolve(&[], &[]).unwrap();
+    assert_eq!((settings.progress, settings.max_medium), (vec![Placement::Thread], 8192));
+}
+
+#[test]
+fn sizes_are_bytes_or_kibibytes() {
+    for text in ["16384", "16K", "16k", "16KiB"] {
+        assert_eq!(resolve(&[], &[("HYDRANT_MAX_MEDIUM", text)]).unwrap().max_medium, 16384);
+    }
 }
 
 #[test]
@@ -19,12 +33,13 @@ fn options_win_over_variables() {
     let variables = [
         ("HYDRANT_LINK", "nonsense"),
         ("HYDRANT_WAIT", "spin"),
+        ("HYDRANT_ENGINE_CORES", "3"),
         ("HYDRANT_MTU", ""),
         ("HYDRANT_RANK", "3"),
         ("HOME", "/"),
     ];
     let settings = resolve(&[("--link", "udp")], &variables).unwrap();
-    assert_eq!(settings, "--link udp --wait spin".parse().unwrap());
+    assert_eq!(settings, "--link udp --engine-cores 3 --wait spin".parse().unwrap());
 }
 
 #[test]
@@ -33,12 +48,16 @@ fn bad_values_are_named() {
         ("--link upd", "link `upd`; did you mean `udp`?"),
         ("--link DPDK", "did you mean `dpdk`?"),
         ("--link ofi", "not built; the choices are auto, shm, udp"),
-        ("--progress thread", "`thread` is not built"),
+        ("--progress threads", "did you mean `thread`?"),
         ("--progress inline,firmware", "`firmware` is not built"),
         ("--progress engin", "did you mean `engine`?"),
         ("--progress inline,", "unknown placement ``"),
         ("--wait spinn", "did you mean `spin`?"),
         ("--nodes -1", "--nodes: `-1` is not a whole number"),
+        ("--engine-cores all", "--engine-cores: `all` is not a whole number"),
+        ("--max-medium 64KB", "--max-medium: `64KB` is not a size"),
+        ("--max-medium K", "not a size"),
+        ("--max-medium 18014398509481992K", "not a size"),
         ("--fault los=0.1", "key `los`; did you mean `loss`?"),
         ("--fault loss", "not KEY=VALUE"),
         ("--fault loss=1", "could never finish"),
