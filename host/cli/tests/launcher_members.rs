@@ -19,6 +19,7 @@ use hydrant_boot::{BootError, Bootstrap, Scope};
 use libtest_mimic::{Arguments, Trial};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
+use rustix::thread::{CpuSet, sched_getaffinity};
 
 use support::{Job, outcome};
 
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
                 a_rank_that_never_joins_is_named,
                 a_rank_with_peers_must_finish,
                 the_first_cause_is_blamed_even_if_it_exits_last,
+                an_engine_is_pinned_apart_from_its_ranks,
                 engines_end_with_the_last_rank,
                 a_dead_engine_ends_the_job,
             ];
@@ -72,6 +74,7 @@ fn rank(behaviour: &str) -> Result<(), BootError> {
     let mut boot = Bootstrap::join()?;
     match behaviour {
         "vanish" => return Ok(()),
+        "cpus" => show_cpus(&mut boot, "rank")?,
         "rejoin" => println!("{}", Bootstrap::join().unwrap_err()),
         "spawn" => {
             let child = outcome(Command::new(env::current_exe().unwrap()).arg("rank"));
@@ -98,10 +101,25 @@ fn engine(behaviour: &str) -> Result<(), BootError> {
         _ => {}
     }
     let mut boot = Bootstrap::join()?;
+    if behaviour == "cpus" {
+        show_cpus(&mut boot, "engine")?;
+        // An engine may not end before its ranks.
+        return boot.exchange(Scope::Members, "never", &[]).map(drop);
+    }
     boot.exchange(Scope::Members, "meet", &[boot.member() as u8])?;
     poll(&mut [PollFd::new(&boot.fd().unwrap(), PollFlags::IN)], None).unwrap();
     println!("dismissed: {}", boot.dismissed());
     Ok(())
+}
+
+fn cpus() -> Vec<usize> {
+    let mask = sched_getaffinity(None).unwrap();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect()
+}
+
+fn show_cpus(boot: &mut Bootstrap, role: &str) -> Result<(), BootError> {
+    cpus().iter().for_each(|cpu| println!("{role} {cpu}"));
+    boot.exchange(Scope::Members, "shown", &[]).map(drop)
 }
 
 /// A job whose ranks run `script`, in which `"$0"` is this program.
@@ -173,6 +191,25 @@ fn the_first_cause_is_blamed_even_if_it_exits_last() {
     job.type_in("go\n");
     assert!(victim.ends_within(support::LIMIT));
     job.finish().assert_failed(6, "rank 0 exited with status 6");
+}
+
+fn an_engine_is_pinned_apart_from_its_ranks() {
+    let allowed = cpus();
+    for ranks in [1, 2] {
+        let options = format!("-n {ranks} --progress engine --engine-cores 2");
+        let outcome = outcome(sh(&options, r#""$0" rank cpus"#).env("ENGINE", "cpus"));
+        let lines = outcome.lines();
+        let of = |role| lines.iter().filter_map(move |line| line.strip_prefix(role));
+        if allowed.len() < 2 * ranks {
+            assert_eq!(lines.len(), (ranks + 1) * allowed.len());
+            continue;
+        }
+        assert_eq!(of("engine ").count(), ranks);
+        let used = of("engine ").chain(of("rank ")).map(|cpu| cpu.parse::<usize>().unwrap());
+        let mut used = Vec::from_iter(used);
+        used.sort_unstable();
+        assert_eq!(used, allowed);
+    }
 }
 
 const ONE_ENGINE: &str = "-n 2 --link udp --nodes 1 --progress engine";

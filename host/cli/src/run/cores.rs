@@ -1,24 +1,24 @@
-//! Chooses a core for each member.
+//! Shares the launcher's CPUs out among the members.
 
 use std::collections::HashMap;
 use std::fs;
 
+use hydrant_boot::Plan;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-/// One CPU of the launcher's affinity mask for each member, or none if there are too few.
-pub fn assign(members: usize) -> Vec<CpuSet> {
+/// A part of the launcher's affinity mask for each member, or none if it has too few CPUs.
+pub fn assign(plan: &Plan) -> Vec<CpuSet> {
     let mask = sched_getaffinity(None).unwrap_or_default();
-    if (mask.count() as usize) < members {
+    if mask.count() < plan.cores() {
         return Vec::new();
     }
     let allowed = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu));
-    let only = |cpu| {
+    let as_set = |cpus: Vec<usize>| {
         let mut set = CpuSet::new();
-        set.set(cpu);
+        cpus.into_iter().for_each(|cpu| set.set(cpu));
         set
     };
-    let chosen = choose(allowed, members, physical_core);
-    chosen.into_iter().map(only).collect()
+    share(plan, &by_core(allowed, physical_core)).into_iter().map(as_set).collect()
 }
 
 /// A name that the hardware threads of one core share.
@@ -27,32 +27,73 @@ fn physical_core(cpu: usize) -> String {
     fs::read_to_string(path).unwrap_or_else(|_| cpu.to_string())
 }
 
-/// Uses a second thread of any core only once every core has been used.
-fn choose(
+/// The CPUs of each physical core.
+fn by_core(
     cpus: impl Iterator<Item = usize>,
-    count: usize,
     core_of: impl Fn(usize) -> String,
-) -> Vec<usize> {
-    let mut threads_seen = HashMap::new();
-    let mut ranked = Vec::new();
+) -> Vec<Vec<usize>> {
+    let mut numbers = HashMap::new();
+    let mut cores = Vec::new();
     for cpu in cpus {
-        let seen = threads_seen.entry(core_of(cpu)).or_insert(0);
-        ranked.push((*seen, cpu));
-        *seen += 1;
-        if threads_seen.len() == count {
-            break;
-        }
+        let number = *numbers.entry(core_of(cpu)).or_insert_with(|| {
+            cores.push(Vec::new());
+            cores.len() - 1
+        });
+        cores[number].push(cpu);
     }
-    ranked.sort_unstable();
-    ranked.into_iter().take(count).map(|(_, cpu)| cpu).collect()
+    cores
+}
+
+/// The CPUs of each member, out of at least `plan.cores()`.
+fn share(plan: &Plan, cores: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let polled = last_cpus(cores, (plan.cores() - plan.ranks()) as usize);
+    // The threads of one core stay side by side, so that as few ranks as possible share a core.
+    let mut rest = cores.concat();
+    rest.retain(|cpu| !polled.contains(cpu));
+    let first = |rank: u32| rank as usize * rest.len() / plan.ranks() as usize;
+    let ranks = (0..plan.ranks()).map(|rank| rest[first(rank)..first(rank + 1)].to_vec());
+
+    let mut polled = polled.into_iter();
+    let engines = (plan.ranks()..plan.members())
+        .map(|member| polled.by_ref().take(plan.stations_of(member).len()).collect());
+    ranks.chain(engines).collect()
+}
+
+/// `count` CPUs of the last cores, with a second thread of any core only once all have been used.
+fn last_cpus(cores: &[Vec<usize>], count: usize) -> Vec<usize> {
+    let mut ranked = Vec::from_iter(cores.iter().rev().flat_map(|core| (0..).zip(core)));
+    ranked.sort_by_key(|&(thread, _)| thread);
+    ranked.into_iter().take(count).map(|(_, &cpu)| cpu).rev().collect()
 }
 
 #[cfg(test)]
 mod tests {
+    /// On a machine where CPUs `n` and `n + cores` are threads of one core.
+    fn share(cpus: usize, cores: usize, ranks: u32, settings: &str) -> Vec<Vec<usize>> {
+        let plan = super::Plan::new(ranks, settings.parse().unwrap()).unwrap();
+        super::share(&plan, &super::by_core(0..cpus, |cpu| (cpu % cores).to_string()))
+    }
+
+    #[test]
+    fn ranks_get_even_blocks_of_whole_cores() {
+        assert_eq!(share(3, 3, 3, ""), [[0], [1], [2]]);
+        assert_eq!(share(8, 8, 3, ""), [&[0, 1][..], &[2, 3, 4], &[5, 6, 7]]);
+        assert_eq!(share(8, 4, 2, ""), [[0, 4, 1, 5], [2, 6, 3, 7]]);
+    }
+
+    #[test]
+    fn an_engine_gets_one_cpu_for_each_of_its_cores() {
+        let shares = share(7, 7, 3, "--progress engine --nodes 2 --engine-cores 2");
+        assert_eq!(shares, [&[0][..], &[1], &[2, 3], &[4, 5], &[6]]);
+    }
+
     #[test]
     fn distinct_cores_come_first() {
-        let choose = |count| super::choose(1..6, count, |cpu| (cpu / 2).to_string());
-        assert_eq!(choose(3), [1, 2, 4]);
-        assert_eq!(choose(4), [1, 2, 4, 3]);
+        let engine = |cpus, cores, count| {
+            let settings = format!("--progress engine --engine-cores {count}");
+            share(cpus, cores, count, &settings).pop().unwrap()
+        };
+        assert_eq!(engine(8, 4, 3), [1, 2, 3]);
+        assert_eq!(engine(8, 2, 3), [3, 0, 1]);
     }
 }

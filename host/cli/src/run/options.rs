@@ -4,21 +4,41 @@ use std::ffi::OsString;
 
 use hydrant_boot::{Settings, SettingsError};
 
-/// The settings stay text here, so that options and variables are checked by the same code.
+/// What to run, and how.
 #[derive(clap::Args)]
 pub struct Options {
     /// How many ranks to start
     #[arg(short = 'n', long, value_name = "N")]
     pub(super) ranks: u32,
 
+    #[command(flatten)]
+    texts: Box<SettingTexts>,
+
+    /// Do not pin ranks and engines to CPUs of their own
+    #[arg(long)]
+    pub(super) no_pin: bool,
+
+    /// The program that each rank runs, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub(super) command: Vec<OsString>,
+}
+
+/// The settings stay text here, so that options and variables are checked by the same code.
+#[derive(clap::Args)]
+struct SettingTexts {
     /// What carries traffic: auto (default), shm, udp or dpdk [env: HYDRANT_LINK]
     #[arg(long)]
     link: Option<String>,
 
-    /// Who runs the protocol: inline (default) or engine; one for all ranks, or one for each
-    /// [env: HYDRANT_PROGRESS]
+    /// Who runs the protocol: thread (default), inline or engine; one for all ranks, or one for
+    /// each [env: HYDRANT_PROGRESS]
     #[arg(long, value_name = "P[,P...]")]
     progress: Option<String>,
+
+    /// Poll-mode threads in each engine, which share out its ranks: 1 (default) to 64
+    /// [env: HYDRANT_ENGINE_CORES]
+    #[arg(long, value_name = "K")]
+    engine_cores: Option<String>,
 
     /// Spread the ranks over K pretend nodes (default: 1, or one per rank on udp and dpdk)
     /// [env: HYDRANT_NODES]
@@ -34,28 +54,26 @@ pub struct Options {
     #[arg(long, value_name = "BYTES")]
     mtu: Option<String>,
 
+    /// The longest Medium payload: 8K (default) to 64K [env: HYDRANT_MAX_MEDIUM]
+    #[arg(long, value_name = "BYTES")]
+    max_medium: Option<String>,
+
     /// With no work to do: sleep (default; after a brief spin) or spin [env: HYDRANT_WAIT]
     #[arg(long, value_name = "MODE")]
     wait: Option<String>,
-
-    /// Do not pin each rank and engine to a core
-    #[arg(long)]
-    pub(super) no_pin: bool,
-
-    /// The program that each rank runs, and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    pub(super) command: Vec<OsString>,
 }
 
 impl Options {
     pub(super) fn settings(&self) -> Result<Settings, SettingsError> {
         let given: Vec<_> = [
-            ("--link", &self.link),
-            ("--progress", &self.progress),
-            ("--nodes", &self.nodes),
-            ("--fault", &self.fault),
-            ("--mtu", &self.mtu),
-            ("--wait", &self.wait),
+            ("--link", &self.texts.link),
+            ("--progress", &self.texts.progress),
+            ("--engine-cores", &self.texts.engine_cores),
+            ("--nodes", &self.texts.nodes),
+            ("--fault", &self.texts.fault),
+            ("--mtu", &self.texts.mtu),
+            ("--max-medium", &self.texts.max_medium),
+            ("--wait", &self.texts.wait),
         ]
         .into_iter()
         .filter_map(|(option, value)| Some((option, value.as_deref()?)))

@@ -36,12 +36,12 @@ pub fn ignore(which: Signal) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes the command's process inherit `door` and no blocked signals, and run on `core`.
-pub fn make_member(command: &mut Command, door: Door, core: Option<CpuSet>) {
+/// Makes the command's process inherit `door` and no blocked signals, and run on `cpus`.
+pub fn make_member(command: &mut Command, door: Door, cpus: Option<CpuSet>) {
     let prepare = move || {
-        if let Some(core) = &core {
-            // Pinning is only for speed, and the core may have been taken away meanwhile.
-            let _ = sched_setaffinity(None, core);
+        if let Some(cpus) = &cpus {
+            // Pinning is only for speed, and the CPUs may have been taken away meanwhile.
+            let _ = sched_setaffinity(None, cpus);
         }
         fcntl_setfd(&door, FdFlags::empty())?;
         Ok(SigSet::empty().thread_set_mask()?)

@@ -22,7 +22,7 @@ pub fn prepare(
 ) -> io::Result<(Vec<Command>, Pipes)> {
     let cores = match options.no_pin {
         true => Vec::new(),
-        false => cores::assign(doors.len()),
+        false => cores::assign(plan),
     };
     let mut commands = Vec::new();
     let mut pipes = Pipes::default();

@@ -87,8 +87,8 @@ fn ranks_are_pinned_when_there_are_enough_cores() {
 
     let everywhere = Process::new(&std::process::id().to_string());
     let everywhere = [everywhere.status("Cpus_allowed_list")];
-    for options in [format!("-n {}", cores + 1), "-n 1 --no-pin".to_owned()] {
-        let mut masks = masks(options);
+    for options in [&format!("-n {}", cores + 1), "-n 2 --no-pin", "-n 1"] {
+        let mut masks = masks(options.to_owned());
         masks.dedup();
         assert_eq!(masks, everywhere);
     }
@@ -136,7 +136,11 @@ fn bad_options_start_nothing() {
         ("-n 2 --lnk udp", "'--link'"),
         ("-n 2 --link upd", "did you mean `udp`?"),
         ("-n 2 --link ofi", "`ofi` is not built"),
-        ("-n 2 --progress thread", "`thread` is not built"),
+        ("-n 2 --progress firmware", "`firmware` is not built"),
+        ("-n 2 --engine-cores 2", "needs an engine"),
+        ("-n 2 --progress engine --engine-cores 0", "1 to 64"),
+        ("-n 7 --link dpdk --nodes 1 --progress engine --engine-cores 7", "at most 32 ports"),
+        ("-n 2 --max-medium 65K", "8192 to 65536"),
         ("-n 3 --progress inline,engine", "lists 2 placements"),
         ("-n 2 --nodes 3", "--nodes must be"),
         ("-n 2 --link udp --fault loss=1", "could never finish"),
