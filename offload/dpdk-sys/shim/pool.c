@@ -5,6 +5,7 @@
  */
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <rte_errno.h>
@@ -20,8 +21,15 @@ struct stack {
 
 static int stack_create(struct rte_mempool *pool)
 {
-    pool->pool_data = calloc(1, sizeof(struct stack) + pool->size * sizeof(void *));
-    return pool->pool_data == NULL ? -ENOMEM : 0;
+    /* Whole cache lines, as the next pool belongs to another thread. */
+    size_t size = RTE_CACHE_LINE_ROUNDUP(sizeof(struct stack) + pool->size * sizeof(void *));
+    struct stack *stack = aligned_alloc(RTE_CACHE_LINE_SIZE, size);
+
+    if (stack == NULL)
+        return -ENOMEM;
+    stack->len = 0;
+    pool->pool_data = stack;
+    return 0;
 }
 
 static void stack_destroy(struct rte_mempool *pool)
@@ -66,16 +74,19 @@ static const struct rte_mempool_ops stack_ops = {
 
 int hy_pool_create(unsigned buffers, uint16_t room, struct rte_mempool **created)
 {
+    static unsigned pools;
+    char name[RTE_MEMPOOL_NAMESIZE];
     struct rte_pktmbuf_pool_private layout = { .mbuf_data_room_size = RTE_PKTMBUF_HEADROOM + room };
 
     if (room > UINT16_MAX - RTE_PKTMBUF_HEADROOM)
         return -EMSGSIZE;
-    int result = rte_mempool_register_ops(&stack_ops);
+    int result = pools == 0 ? rte_mempool_register_ops(&stack_ops) : 0;
     if (result < 0)
         return result;
+    snprintf(name, sizeof name, "hydrant%u", pools++);
     /* No device reads these buffers, so they may straddle pages. */
     struct rte_mempool *pool = rte_mempool_create_empty(
-        "hydrant", buffers, sizeof(struct rte_mbuf) + layout.mbuf_data_room_size, 0, sizeof layout,
+        name, buffers, sizeof(struct rte_mbuf) + layout.mbuf_data_room_size, 0, sizeof layout,
         SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
     if (pool == NULL)
         return -rte_errno;

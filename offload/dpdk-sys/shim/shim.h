@@ -1,6 +1,7 @@
 /*
  * The calls that src/ffi.rs binds. No DPDK structure crosses this boundary, so the Rust side does
- * not depend on DPDK's version. One thread calls at a time, though not always the same one.
+ * not depend on DPDK's version. During set-up one thread calls at a time. After it, that holds for
+ * each pool together with its ports. It need not always be the same thread.
  * Calls that return int give a negative errno on failure.
  */
 #pragma once

@@ -15,6 +15,9 @@
 //! # Ok::<(), hydrant_dpdk_sys::Error>(())
 //! ```
 //!
+//! For several polling threads, use [`Setup::start_groups`]: each group of ports has buffers of its
+//! own, and becomes one [`Ports`].
+//!
 //! # How DPDK is linked
 //!
 //! The build script links a C shim, and the parts of DPDK that it needs, into a shared object. This
@@ -37,7 +40,7 @@ mod rings;
 mod setup;
 
 pub use ports::{BURST, Ports};
-pub use setup::{MAX_FRAME, Memif, Role, Setup};
+pub use setup::{MAX_FRAME, MAX_PORTS, Memif, Role, Setup};
 
 const INSTALL: &str = "install DPDK 21.11 or later (on Debian and Ubuntu: \
                        apt-get install libdpdk-dev pkg-config)";
@@ -63,7 +66,7 @@ pub enum Error {
     Refused { action: String, reason: String },
     /// A port has no peer.
     #[error("memif socket {socket} did not connect: its peer is late, gone or has another secret")]
-    Down { port: usize, socket: String },
+    Down { group: usize, port: usize, socket: String },
 }
 
 /// Loads DPDK without starting it, or says why that is not possible and what to install.

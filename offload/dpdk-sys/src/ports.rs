@@ -8,6 +8,8 @@ use crate::rings::Rings;
 /// The most frames in one burst.
 pub const BURST: usize = 32;
 
+/// Aligned so that two threads' ports never share a cache line.
+#[repr(align(64))]
 struct Port {
     id: u16,
     rings: Option<Rings>,
@@ -15,7 +17,7 @@ struct Port {
     buffers: [Buffer; BURST],
 }
 
-/// Connected ports, from [`Setup::finish`](crate::Setup::finish).
+/// A group of connected ports, from [`Setup::finish`](crate::Setup::finish).
 ///
 /// No call blocks or allocates. Each panics if given a port that was never added.
 pub struct Ports {
@@ -31,14 +33,15 @@ pub struct Ports {
     held: usize,
 }
 
-// SAFETY: this is the only way into DPDK, and the pool has no per-thread cache.
+// SAFETY: this is the only way to its ports and its pool, which has no per-thread cache. DPDK
+// allows bursts on different ports at the same time.
 unsafe impl Send for Ports {}
 
 impl Ports {
     /// # Safety
     ///
     /// The ports must be started, and the pool's buffers must hold `max_frame` bytes. Nothing else
-    /// may use DPDK from now on, its own threads included.
+    /// may use the ports or the pool from now on, DPDK's own threads included.
     pub(crate) unsafe fn new(
         shim: Shim,
         pool: Pool,

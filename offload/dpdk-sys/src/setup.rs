@@ -11,9 +11,11 @@ use crate::{BURST, Error, Ports};
 
 /// The longest frame: DPDK keeps buffer sizes, with their headroom, in 16 bits.
 pub const MAX_FRAME: usize = 65_280;
+/// The most ports in a process, as DPDK is usually built.
+pub const MAX_PORTS: usize = 32;
 /// Room for a greeting.
 const MIN_FRAME: usize = 128;
-/// A burst staged, a burst received, and a burst that newer drivers take in advance.
+/// For each group: a burst staged, a burst received, and a burst that newer drivers take in advance.
 const BUFFERS: usize = 3 * BURST;
 /// For DPDK's tables. Pages that it never touches cost nothing.
 const BASE_MEGABYTES: usize = 16;
@@ -31,7 +33,7 @@ pub enum Role {
     Client,
 }
 
-/// One end of a link between two processes. The ends differ only in `role`.
+/// One end of a link between two ports. The ends differ only in `role`.
 #[derive(Clone, Copy)]
 pub struct Memif<'a> {
     /// An abstract socket's name, used by this link alone: letters, digits and `-`.
@@ -51,6 +53,9 @@ struct Added {
     socket: String,
     role: Role,
     slots: usize,
+    /// Whether our greeting has left, and whether the peer's has come.
+    sent: bool,
+    heard: bool,
 }
 
 impl Added {
@@ -59,18 +64,37 @@ impl Added {
         format!("{}.", self.socket).into_bytes()
     }
 
-    fn down(&self, port: usize) -> Error {
+    fn down(&self, group: usize, port: usize) -> Error {
         let socket = self.socket.clone();
-        Error::Down { port, socket }
+        Error::Down { group, port, socket }
     }
+
+    /// Works towards one frame sent and one heard.
+    ///
+    /// That shows that the ring takes frames, which a server's does not until its client has
+    /// polled. It also shows that the peer has parked its interrupt thread, so we may exit.
+    fn greet(&mut self, ports: &mut Ports, port: usize) {
+        if !self.sent {
+            let greeting = self.greeting();
+            ports.stage(port, greeting.len()).copy_from_slice(&greeting);
+            self.sent = ports.send(port) == 1;
+        }
+        // Only one, as real frames may follow it.
+        self.heard = self.heard || ports.receive(port, 1, |_| {}) == 1;
+    }
+}
+
+/// The ports that one thread will drive, and the buffers that they alone use.
+struct Group {
+    pool: Pool,
+    ports: Vec<Added>,
 }
 
 /// DPDK once started, while ports are being added.
 pub struct Setup {
     shim: Shim,
-    pool: Pool,
     max_frame: usize,
-    ports: Vec<Added>,
+    groups: Vec<Group>,
     /// Names devices. One that failed half-way keeps its name.
     attempts: usize,
 }
@@ -83,28 +107,45 @@ impl Setup {
     ///
     /// It works once in a process, and DPDK then stays until the process ends.
     pub fn start(max_frame: usize) -> Result<Self, Error> {
+        Self::start_groups(1, max_frame)
+    }
+
+    /// Like [`start`](Self::start), for `groups` groups of ports that can be used at the same time.
+    pub fn start_groups(groups: usize, max_frame: usize) -> Result<Self, Error> {
         static STARTED: AtomicBool = AtomicBool::new(false);
         if !(MIN_FRAME..=MAX_FRAME).contains(&max_frame) {
             return Err(Error::Invalid("the longest frame is 128 to 65,280 bytes"));
+        }
+        if !(1..=MAX_PORTS).contains(&groups) {
+            return Err(Error::Invalid("there are 1 to 32 groups of ports"));
         }
         let shim = ffi::shim()?;
         if STARTED.swap(true, Ordering::Relaxed) {
             return Err(Error::AlreadyStarted);
         }
-        let mut setup =
-            Self { shim, pool: ptr::null_mut(), max_frame, ports: Vec::new(), attempts: 0 };
-        let megabytes = BASE_MEGABYTES + (BUFFERS * max_frame).div_ceil(1 << 20);
+        let mut setup = Self { shim, max_frame, groups: Vec::new(), attempts: 0 };
+        let megabytes = BASE_MEGABYTES + groups * (BUFFERS * max_frame).div_ceil(1 << 20);
         // SAFETY: this is the process's only call.
         let status = unsafe { (shim.start)(megabytes as _) };
         setup.check(status, "start")?;
-        // SAFETY: the EAL is running, and the last argument is writable.
-        let status = unsafe { (shim.pool_create)(BUFFERS as _, max_frame as _, &mut setup.pool) };
-        setup.check(status, "create its buffers")?;
+        for _ in 0..groups {
+            let mut pool = ptr::null_mut();
+            // SAFETY: the EAL is running, and the last argument is writable.
+            let status = unsafe { (shim.pool_create)(BUFFERS as _, max_frame as _, &mut pool) };
+            setup.check(status, "create its buffers")?;
+            setup.groups.push(Group { pool, ports: Vec::new() });
+        }
         Ok(setup)
     }
 
     /// Adds a port, which connects in the background. Ports are numbered from zero, as added.
     pub fn add_memif(&mut self, memif: &Memif<'_>) -> Result<usize, Error> {
+        self.add_memif_to(0, memif)
+    }
+
+    /// Adds a port to one group, and returns its number within that group.
+    pub fn add_memif_to(&mut self, group: usize, memif: &Memif<'_>) -> Result<usize, Error> {
+        let pool = self.groups.get(group).ok_or(Error::Invalid("there is no such group"))?.pool;
         let Memif { socket, secret, .. } = *memif;
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
         if !(1..=MAX_SOCKET_NAME).contains(&socket.len()) || !socket.bytes().all(plain) {
@@ -129,15 +170,18 @@ impl Setup {
             .map(|text| CString::new(text).expect("checked to hold no NUL"));
         self.attempts += 1;
         // SAFETY: both are C strings, and the pool is live.
-        let status = unsafe { (self.shim.port_open)(name.as_ptr(), arguments.as_ptr(), self.pool) };
+        let status = unsafe { (self.shim.port_open)(name.as_ptr(), arguments.as_ptr(), pool) };
         let id = self.check(status, &format!("{verb} memif socket {socket}"))?;
-        self.ports.push(Added {
+        let ports = &mut self.groups[group].ports;
+        ports.push(Added {
             id: id as u16,
             socket: socket.into(),
             role: memif.role,
             slots: memif.slots,
+            sent: false,
+            heard: false,
         });
-        Ok(self.ports.len() - 1)
+        Ok(ports.len() - 1)
     }
 
     /// Waits until every port carries frames and every peer is in this call too.
@@ -145,54 +189,65 @@ impl Setup {
     /// From then on a peer that ends looks like one that has stopped reading, and what it sent can
     /// still be received. A peer that ends earlier makes this fail.
     pub fn finish(self, timeout: Duration) -> Result<Ports, Error> {
+        if self.groups.len() != 1 {
+            return Err(Error::Invalid("several groups of ports need `finish_groups`"));
+        }
+        Ok(self.finish_groups(timeout)?.remove(0))
+    }
+
+    /// Like [`finish`](Self::finish), and returns the ports of each group.
+    pub fn finish_groups(mut self, timeout: Duration) -> Result<Vec<Ports>, Error> {
         let began = Instant::now();
         retry(began, timeout, || self.all_up())?;
         // SAFETY: the EAL is running, and this consumes the only `Setup`.
         let status = unsafe { (self.shim.park_interrupts)() };
         self.check(status, "stop its interrupt thread")?;
         self.all_up()?;
-        let ids = self.ports.iter().map(|added| added.id);
-        // SAFETY: the ports are started, on this pool, and only this thread can now reach DPDK.
-        let mut ports = unsafe { Ports::new(self.shim, self.pool, self.max_frame, ids) };
-        let mut progress = vec![(false, false); self.ports.len()];
-        retry(began, timeout, || self.greet(&mut ports, &mut progress))?;
+        let take = |group: &Group| {
+            let ids = group.ports.iter().map(|added| added.id);
+            // SAFETY: the ports are started, on this pool, and no other group has any of them.
+            // The interrupt thread is parked.
+            unsafe { Ports::new(self.shim, group.pool, self.max_frame, ids) }
+        };
+        let mut all: Vec<_> = self.groups.iter().map(take).collect();
+        retry(began, timeout, || self.greet(&mut all))?;
         // SAFETY: only the interrupt thread unmaps regions, as ports are never closed.
         let regions = unsafe { Region::all() };
-        for (port, added) in self.ports.iter().enumerate() {
+        for (group, port, added) in self.added() {
             let find = |&region| Rings::find(region, added.role, added.slots, &added.greeting());
-            ports.watch(port, regions.iter().find_map(find));
+            all[group].watch(port, regions.iter().find_map(find));
         }
-        Ok(ports)
+        Ok(all)
+    }
+
+    /// Every port, with its group and its number there.
+    fn added(&self) -> impl Iterator<Item = (usize, usize, &Added)> {
+        self.groups.iter().enumerate().flat_map(|(number, group)| {
+            group.ports.iter().enumerate().map(move |(port, added)| (number, port, added))
+        })
+    }
+
+    /// Names the first port that is not `ready`.
+    fn require(&self, ready: impl Fn(&Added) -> bool) -> Result<(), Error> {
+        match self.added().find(|(.., added)| !ready(added)) {
+            Some((group, port, added)) => Err(added.down(group, port)),
+            None => Ok(()),
+        }
     }
 
     fn all_up(&self) -> Result<(), Error> {
-        for (port, added) in self.ports.iter().enumerate() {
-            // SAFETY: the port is open.
-            if unsafe { (self.shim.port_is_up)(added.id) } == 0 {
-                return Err(added.down(port));
-            }
-        }
-        Ok(())
+        // SAFETY: the port is open.
+        self.require(|added| unsafe { (self.shim.port_is_up)(added.id) } != 0)
     }
 
-    /// Works towards one frame sent and one heard on every port.
-    ///
-    /// That shows that each ring takes frames, which a server's does not until its client has
-    /// polled. It also shows that each peer has parked its interrupt thread, so we may exit.
-    fn greet(&self, ports: &mut Ports, progress: &mut [(bool, bool)]) -> Result<(), Error> {
-        for (port, (sent, heard)) in progress.iter_mut().enumerate() {
-            if !*sent {
-                let greeting = self.ports[port].greeting();
-                ports.stage(port, greeting.len()).copy_from_slice(&greeting);
-                *sent = ports.send(port) == 1;
+    /// Every group takes its turn, as a port's peer may be in another.
+    fn greet(&mut self, all: &mut [Ports]) -> Result<(), Error> {
+        for (group, ports) in self.groups.iter_mut().zip(all) {
+            for (port, added) in group.ports.iter_mut().enumerate() {
+                added.greet(ports, port);
             }
-            // Only one, as real frames may follow it.
-            *heard = *heard || ports.receive(port, 1, |_| {}) == 1;
         }
-        match progress.iter().position(|&done| done != (true, true)) {
-            Some(port) => Err(self.ports[port].down(port)),
-            None => Ok(()),
-        }
+        self.require(|added| added.sent && added.heard)
     }
 
     /// Explains a failure by DPDK's log if it can, since many calls only return -1.

@@ -1,8 +1,9 @@
 //! The dpdk link, between processes.
 //!
-//! DPDK starts once in a process, so each test runs this program again for every station.
+//! DPDK starts once in a process, so each test runs this program again for every process of its job.
 
 use std::io::{self, BufRead, BufReader, Write};
+use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
@@ -24,7 +25,7 @@ fn config(job_name: u64, station: usize, stations: usize) -> DpdkConfig {
     DpdkConfig {
         job_name,
         secret: !job_name,
-        station,
+        own: station..station + 1,
         stations,
         station_of: (0..2 * stations).map(|r| (r % stations) as u16).collect(),
         mtu: None,
@@ -89,11 +90,16 @@ fn run(stations: usize, body: impl FnOnce(DpdkConfig)) {
     assert!(endings.iter().all(ExitStatus::success), "{endings:?}");
 }
 
-fn join(config: &DpdkConfig) -> DpdkLink {
-    let mut link = DpdkLink::open(config.clone()).unwrap_or_else(|why| panic!("{why}"));
+fn join_all(config: &DpdkConfig) -> Vec<DpdkLink> {
+    let mesh = DpdkLink::open(config.clone()).unwrap_or_else(|why| panic!("{why}"));
     barrier();
-    link.connect(LIMIT).unwrap_or_else(|why| panic!("{why}"));
-    link
+    let links = mesh.connect(LIMIT).unwrap_or_else(|why| panic!("{why}"));
+    assert_eq!(links.len(), config.own.len());
+    links
+}
+
+fn join(config: &DpdkConfig) -> DpdkLink {
+    join_all(config).remove(0)
 }
 
 fn frame(seed: usize, len: usize) -> Vec<u8> {
@@ -114,7 +120,7 @@ fn drain(link: &mut DpdkLink) -> Vec<Vec<u8>> {
 /// Every station fills its ring to every station, itself too, until the rings have wrapped.
 fn all_to_all(stations: usize, mtu: Option<usize>) {
     run(stations, |config| {
-        let me = config.station;
+        let me = config.own.start;
         let mut link = join(&DpdkConfig { mtu, ..config });
         let path = link.path();
         let lengths = [path.mtu, 0, 1, 56, path.mtu - 1, 500];
@@ -164,13 +170,78 @@ fn the_largest_mesh_carries_every_frame() {
     all_to_all(MAX_DPDK_STATIONS, None);
 }
 
+/// Process `p` has `shares[p]` stations, which all send and receive at once from their own threads.
+fn threads_to_threads(shares: &[usize], mtu: Option<usize>) {
+    run(shares.len(), |place| {
+        let (process, stations) = (place.own.start, shares.iter().sum());
+        let first = shares[..process].iter().sum();
+        let own = first..first + shares[process];
+        let config = DpdkConfig { own, mtu, ..config(place.job_name, 0, stations) };
+        thread::scope(|scope| {
+            for (me, link) in config.own.clone().zip(join_all(&config)) {
+                scope.spawn(move || converse(link, me, stations));
+            }
+        });
+    });
+}
+
+/// Sends a numbered stream to every station, and checks each byte of the streams that come back.
+fn converse(mut link: DpdkLink, me: usize, stations: usize) {
+    let path = link.path();
+    let lengths = [path.mtu, 1, 56, 500, 64, 200, 9];
+    let between = |from: usize, to: usize, index: usize| {
+        let mut frame = frame(index << 8 | from << 4 | to, lengths[index % lengths.len()]);
+        frame[0] = from as u8;
+        frame
+    };
+    // A peer is at most one round ahead, so two rounds must fit a ring.
+    let batch = path.depth / 2;
+    let mut heard = vec![0; stations];
+    for round in 0..40 {
+        let end = (round + 1) * batch;
+        for index in round * batch..end {
+            for to in 0..stations {
+                stage(&mut link, to + index % 2 * stations, &between(me, to, index));
+            }
+        }
+        link.flush();
+        assert_eq!(link.take_touched(), ((1 << stations) - 1) ^ (1 << me));
+        while heard.iter().any(|&count| count < end) {
+            let check = |frame: &[u8]| {
+                let from = usize::from(frame[0]);
+                assert!(frame == between(from, me, heard[from]), "{from} to {me}, round {round}");
+                heard[from] += 1;
+            };
+            if link.receive(check) == 0 {
+                thread::yield_now();
+            }
+        }
+    }
+    assert_eq!((drain(&mut link).len(), link.foreign_frames()), (0, 0));
+}
+
+#[test]
+fn the_stations_of_one_process_talk_from_their_own_threads() {
+    threads_to_threads(&[6], Some(65_536));
+}
+
+#[test]
+fn two_processes_have_two_stations_each() {
+    threads_to_threads(&[2, 2], Some(1500));
+}
+
+#[test]
+fn a_process_can_use_all_32_ports() {
+    threads_to_threads(&[1, 1, 4, 3], None);
+}
+
 #[test]
 fn full_rings_and_unknown_ranks_hold_up_nobody() {
     run(3, |config| {
         let mut link = join(&config);
         let depth = link.path().depth;
         barrier();
-        if config.station == 0 {
+        if config.own.start == 0 {
             for seed in 0..10 * depth {
                 for rank in [0, 1, 99] {
                     stage(&mut link, rank, &frame(seed, 900));
@@ -185,7 +256,7 @@ fn full_rings_and_unknown_ranks_hold_up_nobody() {
         }
         barrier();
         let got = drain(&mut link);
-        match config.station {
+        match config.own.start {
             2 => assert_eq!(got.len(), 1),
             _ => assert!((depth..=depth + 1).contains(&got.len())),
         }
@@ -197,7 +268,7 @@ fn full_rings_and_unknown_ranks_hold_up_nobody() {
 fn peers_that_end_leave_their_frames_and_do_no_harm() {
     // Stations 1 and 2 stay. They lose a server to SIGKILL and a client to a plain exit.
     let endings = launch(4, |config| {
-        let me = config.station;
+        let me = config.own.start;
         let mut link = join(&config);
         if me == 0 || me == 3 {
             stage(&mut link, 1, &frame(me, 64));
@@ -231,7 +302,7 @@ fn peers_that_end_leave_their_frames_and_do_no_harm() {
 #[test]
 fn foreign_packets_are_counted_and_bare_ports_reflect() {
     run(2, |config| {
-        if config.station == 0 {
+        if config.own.start == 0 {
             let mut link = join(&config);
             stage(&mut link, 1, &frame(0, 56));
             link.flush();
@@ -264,15 +335,11 @@ fn foreign_packets_are_counted_and_bare_ports_reflect() {
 #[test]
 fn a_wrong_secret_is_kept_out() {
     run(2, |mut config| {
-        config.secret ^= config.station as u64;
-        let mut link = DpdkLink::open(config.clone()).unwrap();
+        config.secret ^= config.own.start as u64;
+        let mesh = DpdkLink::open(config.clone()).unwrap();
         barrier();
-        let refused = link.connect(Duration::from_millis(500));
-        assert!(matches!(refused, Err(LinkError::Absent(s)) if s == 1 - config.station));
-        assert!(matches!(link.connect(LIMIT), Err(LinkError::Spent)));
-        stage(&mut link, 1 - config.station, &frame(0, 56));
-        link.flush();
-        assert_eq!(link.receive(|_| {}), 0);
+        let refused = mesh.connect(Duration::from_millis(500));
+        assert!(matches!(refused, Err(LinkError::Absent(s)) if s == 1 - config.own.start));
         barrier();
     });
 }
@@ -281,11 +348,20 @@ fn a_wrong_secret_is_kept_out() {
 fn a_missing_server_and_a_second_start_are_named() {
     run(1, |lone| {
         let config = config(lone.job_name, 1, 2);
-        let mut link = DpdkLink::open(config.clone()).unwrap();
-        let why = link.connect(LIMIT).unwrap_err().to_string();
+        let mesh = DpdkLink::open(config.clone()).unwrap();
+        let why = mesh.connect(LIMIT).err().unwrap().to_string();
         assert!(why.contains("connect to memif socket hydrant-"), "{why}");
         let why = DpdkLink::open(config).err().unwrap().to_string();
         assert!(why.contains("already started"), "{why}");
+    });
+}
+
+#[test]
+fn a_process_with_several_stations_names_the_absent_one() {
+    run(1, |lone| {
+        let mesh = DpdkLink::open(DpdkConfig { own: 0..2, ..config(lone.job_name, 0, 3) });
+        let refused = mesh.unwrap().connect(Duration::from_secs(2));
+        assert!(matches!(refused, Err(LinkError::Absent(2))));
     });
 }
 
@@ -294,7 +370,7 @@ fn affinity_is_kept_and_any_thread_may_drive_the_link() {
     run(3, |config| {
         let allowed = sched_getaffinity(None).unwrap();
         let cpus: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&c| allowed.is_set(c)).collect();
-        if let Some(&cpu) = [cpus[0], cpus[cpus.len() - 1]].get(config.station) {
+        if let Some(&cpu) = [cpus[0], cpus[cpus.len() - 1]].get(config.own.start) {
             let mut only = CpuSet::new();
             only.set(cpu);
             sched_setaffinity(None, &only).unwrap();
@@ -304,7 +380,7 @@ fn affinity_is_kept_and_any_thread_may_drive_the_link() {
         assert!(sched_getaffinity(None).unwrap() == before);
 
         let drive = move || {
-            stage(&mut link, (config.station + 1) % 3, &frame(7, 56));
+            stage(&mut link, (config.own.start + 1) % 3, &frame(7, 56));
             link.flush();
             barrier();
             assert_eq!(drain(&mut link), [frame(7, 56)]);
@@ -325,4 +401,8 @@ fn bad_settings_are_refused_before_dpdk_starts() {
     assert!(matches!(station, LinkError::UnknownStation { station: 2, .. }));
     assert!(matches!(rank, LinkError::UnknownStation { station: 2, .. }));
     assert!(matches!(mtu, LinkError::Mtu { mtu: 100, .. }));
+    let owning = |own: Range<usize>| refusal(DpdkConfig { own, ..config(1, 0, 12) });
+    assert!(matches!(owning(1..1), LinkError::NoStation));
+    assert!(matches!(owning(11..13), LinkError::UnknownStation { station: 12, .. }));
+    assert!(matches!(owning(0..3), LinkError::Ports { needed: 33, max: 32 }));
 }

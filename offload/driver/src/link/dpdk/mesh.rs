@@ -1,87 +1,128 @@
-//! Joins every pair of stations by a memif link.
+//! Joins every pair of stations by a memif link, also within a process.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use hydrant_dpdk_sys::{Error, Memif, Ports, Role, Setup};
+use hydrant_core::link::Path;
+use hydrant_dpdk_sys::{Error, MAX_FRAME, MAX_PORTS, Memif, Role, Setup};
 
-use super::DpdkConfig;
-use super::headers::Headers;
-use crate::link::LinkError;
+use super::DpdkLink;
+use super::headers::HEADERS;
+use crate::link::{LinkError, MAX_IP_MTU, frame_room};
 
+/// The most stations in a job. Each has a port for every other, and polls them all.
+pub const MAX_DPDK_STATIONS: usize = 16;
+
+/// A jumbo frame.
+const DEFAULT_MTU: usize = 9000;
 /// A ring need not outgrow the cache to keep its reader busy.
 const RING_BYTES: usize = 1280 << 10;
 /// For all of a station's incoming rings.
 const STATION_BYTES: usize = 5 << 20;
 
-/// The far end of a port.
-pub(super) struct Peer {
-    pub station: usize,
-    pub outgoing: Headers,
-    pub incoming: Headers,
+/// A process's place in its job. All processes must agree on everything but `own`.
+#[derive(Clone)]
+pub struct DpdkConfig {
+    /// A random number that names the job's sockets. Other local users can read it.
+    pub job_name: u64,
+    /// Another random number, which keeps them out.
+    pub secret: u64,
+    /// This process's stations. Each needs `stations - 1` of its [`MAX_PORTS`] ports.
+    pub own: Range<usize>,
+    /// How many stations there are, from 1 to [`MAX_DPDK_STATIONS`].
+    pub stations: usize,
+    /// The station of each rank.
+    pub station_of: Vec<u16>,
+    /// The size of an IP packet, so frames are 28 bytes less. The default is 9000.
+    pub mtu: Option<usize>,
 }
 
-/// A mesh with its server ports listening. Of two stations, the lower is the server.
-pub(super) struct Listening {
+impl DpdkConfig {
+    fn check(&self) -> Result<(), LinkError> {
+        let stations = self.stations;
+        if !(1..=MAX_DPDK_STATIONS).contains(&stations) {
+            return Err(LinkError::Stations(stations));
+        }
+        let last = self.own.clone().next_back().ok_or(LinkError::NoStation)?;
+        let named = self.station_of.iter().map(|&station| station.into());
+        if let Some(station) = named.chain([last]).find(|&s| s >= stations) {
+            return Err(LinkError::UnknownStation { station, stations });
+        }
+        match self.own.len() * (stations - 1) {
+            0..=MAX_PORTS => Ok(()),
+            needed => Err(LinkError::Ports { needed, max: MAX_PORTS }),
+        }
+    }
+}
+
+/// A process's stations, listening and not yet connected. Of two stations, the lower is the server.
+pub struct DpdkMesh {
     setup: Setup,
-    job_name: u64,
-    secret: u64,
-    station: usize,
+    config: DpdkConfig,
+    mtu: usize,
     slots: usize,
-    /// By port.
-    peers: Vec<Peer>,
+    /// For each own station, the station at the far end of each port.
+    peers: Vec<Vec<usize>>,
 }
 
-/// How many packets of `max_packet` bytes each ring holds.
-pub(super) fn ring_slots(stations: usize, max_packet: usize) -> usize {
-    let bytes = RING_BYTES.min(STATION_BYTES / (stations - 1).max(1));
-    1 << (bytes / max_packet).clamp(8, 1024).ilog2()
-}
-
-impl Listening {
-    pub(super) fn open(config: &DpdkConfig, max_packet: usize) -> Result<Self, LinkError> {
+impl DpdkMesh {
+    pub(super) fn listen(config: DpdkConfig) -> Result<Self, LinkError> {
+        config.check()?;
+        let mtu =
+            frame_room(config.mtu.unwrap_or(DEFAULT_MTU), MAX_IP_MTU)?.min(MAX_FRAME - HEADERS);
         let mut mesh = Self {
-            setup: Setup::start(max_packet)?,
-            job_name: config.job_name,
-            secret: config.secret,
-            station: config.station,
-            slots: ring_slots(config.stations, max_packet),
-            peers: Vec::new(),
+            setup: Setup::start_groups(config.own.len(), HEADERS + mtu)?,
+            mtu,
+            slots: ring_slots(config.stations, HEADERS + mtu),
+            peers: vec![Vec::new(); config.own.len()],
+            config,
         };
-        for peer in config.station + 1..config.stations {
-            mesh.add(peer)?;
+        for station in mesh.config.own.clone() {
+            (station + 1..mesh.config.stations).try_for_each(|peer| mesh.add(station, peer))?;
         }
         Ok(mesh)
     }
 
-    pub(super) fn connect(mut self, timeout: Duration) -> Result<(Ports, Vec<Peer>), LinkError> {
-        for peer in 0..self.station {
-            self.add(peer)?;
+    /// Connects each station to those below it, and waits until every port carries frames. Returns
+    /// a link for each of this process's stations, in order, and each may go to its own thread.
+    ///
+    /// From then on a peer that exits looks like one that has stopped reading, and the frames that
+    /// it sent can still be received.
+    pub fn connect(mut self, timeout: Duration) -> Result<Vec<DpdkLink>, LinkError> {
+        for station in self.config.own.clone() {
+            (0..station).try_for_each(|peer| self.add(station, peer))?;
         }
-        let ports = self.setup.finish(timeout).map_err(|error| match error {
-            Error::Down { port, .. } => LinkError::Absent(self.peers[port].station),
+        let groups = self.setup.finish_groups(timeout).map_err(|error| match error {
+            Error::Down { group, port, .. } => LinkError::Absent(self.peers[group][port]),
             other => other.into(),
         })?;
-        Ok((ports, self.peers))
+        // A peer's greeting may still hold one slot.
+        let path = Path { mtu: self.mtu, depth: self.slots - 1, verifies: true };
+        let stations = self.config.own.zip(groups).zip(&self.peers);
+        let links = stations.map(|((station, ports), peers)| {
+            DpdkLink::new(station, ports, peers, &self.config.station_of, path)
+        });
+        Ok(links.collect())
     }
 
-    fn add(&mut self, peer: usize) -> Result<(), LinkError> {
-        let (role, server, client) = if self.station < peer {
-            (Role::Server, self.station, peer)
+    fn add(&mut self, station: usize, peer: usize) -> Result<(), LinkError> {
+        let (role, server, client) = if station < peer {
+            (Role::Server, station, peer)
         } else {
-            (Role::Client, peer, self.station)
+            (Role::Client, peer, station)
         };
         // A socket for each pair: memif's backlog is so short that clients sharing one would block.
-        self.setup.add_memif(&Memif {
-            socket: &format!("hydrant-{:016x}-{server}-{client}", self.job_name),
-            secret: self.secret,
-            role,
-            slots: self.slots,
-        })?;
-        self.peers.push(Peer {
-            station: peer,
-            outgoing: Headers::between(self.station, peer),
-            incoming: Headers::between(peer, self.station),
-        });
+        let socket = format!("hydrant-{:016x}-{server}-{client}", self.config.job_name);
+        let memif = Memif { socket: &socket, secret: self.config.secret, role, slots: self.slots };
+        let group = station - self.config.own.start;
+        self.setup.add_memif_to(group, &memif)?;
+        self.peers[group].push(peer);
         Ok(())
     }
+}
+
+/// How many packets of `max_packet` bytes each ring holds.
+fn ring_slots(stations: usize, max_packet: usize) -> usize {
+    let bytes = RING_BYTES.min(STATION_BYTES / (stations - 1).max(1));
+    1 << (bytes / max_packet).clamp(8, 1024).ilog2()
 }

@@ -5,22 +5,17 @@ mod mesh;
 mod own;
 
 use std::mem;
-use std::time::Duration;
 
 use hydrant_core::Rank;
 use hydrant_core::link::{Link, Path};
-use hydrant_dpdk_sys::{BURST, MAX_FRAME, Ports};
+use hydrant_dpdk_sys::{BURST, Ports};
 
-use super::{LinkError, MAX_IP_MTU, frame_room};
-use headers::HEADERS;
-use mesh::{Listening, Peer};
+pub use mesh::{DpdkConfig, DpdkMesh, MAX_DPDK_STATIONS};
+
+use super::LinkError;
+use headers::{HEADERS, Headers};
 use own::OwnFrames;
 
-/// The most stations in a job. Each has a port for every other, and polls them all.
-pub const MAX_DPDK_STATIONS: usize = 16;
-
-/// A jumbo frame.
-const DEFAULT_MTU: usize = 9000;
 /// Staged frames leave once they add up to this, while they are still in the nearest cache.
 const SEND_BYTES: usize = 16 << 10;
 /// The same for a received burst, which the driver copies whole before any of it is shown.
@@ -28,36 +23,24 @@ const RECEIVE_BYTES: usize = 64 << 10;
 const OWN: u8 = u8::MAX - 1;
 const NOWHERE: u8 = u8::MAX;
 
-/// A station's place in its job. All stations must agree on everything but `station`.
-#[derive(Clone)]
-pub struct DpdkConfig {
-    /// A random number that names the job's sockets. Other local users can read it.
-    pub job_name: u64,
-    /// Another random number, which keeps them out.
-    pub secret: u64,
-    /// This station's number, from zero.
-    pub station: usize,
-    /// How many stations there are, from 1 to [`MAX_DPDK_STATIONS`].
-    pub stations: usize,
-    /// The station of each rank.
-    pub station_of: Vec<u16>,
-    /// The size of an IP packet, so frames are 28 bytes less. The default is 9000.
-    pub mtu: Option<usize>,
+/// The far end of a port.
+struct Peer {
+    station: usize,
+    outgoing: Headers,
+    incoming: Headers,
 }
 
-/// A link over a full mesh of memif ports. A process can open one, once.
+/// One station's link over a full mesh of memif ports.
 ///
-/// Every station calls [`open`](Self::open), waits until all have, and calls
-/// [`connect`](Self::connect). Until then, frames for other stations are dropped.
+/// Every process calls [`open`](Self::open), waits until all have, and calls
+/// [`DpdkMesh::connect`].
 pub struct DpdkLink {
-    listening: Option<Listening>,
-    ports: Option<Ports>,
+    ports: Ports,
     /// By port.
     peers: Vec<Peer>,
     own: OwnFrames,
-    /// For each rank: a port, `OWN` or `NOWHERE`.
+    /// For each rank: a port, or `OWN`.
     route: Vec<u8>,
-    station_of: Vec<u16>,
     path: Path,
     burst: usize,
     /// One bit for each port that has frames staged.
@@ -68,58 +51,33 @@ pub struct DpdkLink {
 }
 
 impl DpdkLink {
-    /// Starts DPDK, and listens for the stations above this one.
-    pub fn open(config: DpdkConfig) -> Result<Self, LinkError> {
-        let stations = config.stations;
-        if !(1..=MAX_DPDK_STATIONS).contains(&stations) {
-            return Err(LinkError::Stations(stations));
-        }
-        let named = config.station_of.iter().map(|&station| station.into());
-        if let Some(station) = named.chain([config.station]).find(|&s| s >= stations) {
-            return Err(LinkError::UnknownStation { station, stations });
-        }
-        let mtu =
-            frame_room(config.mtu.unwrap_or(DEFAULT_MTU), MAX_IP_MTU)?.min(MAX_FRAME - HEADERS);
-        let max_packet = HEADERS + mtu;
-        // A peer's greeting may still hold one slot.
-        let depth = mesh::ring_slots(stations, max_packet) - 1;
-        let route = |&station: &u16| match usize::from(station) == config.station {
-            true => OWN,
-            false => NOWHERE,
+    /// Starts DPDK, and has each own station listen for those above it. It works once in a process.
+    pub fn open(config: DpdkConfig) -> Result<DpdkMesh, LinkError> {
+        DpdkMesh::listen(config)
+    }
+
+    /// `peers` has the station at the far end of each port.
+    fn new(own: usize, ports: Ports, peers: &[usize], station_of: &[u16], path: Path) -> Self {
+        let route = |&station: &u16| {
+            peers.iter().position(|&peer| peer == station.into()).map_or(OWN, |port| port as u8)
         };
-        Ok(Self {
-            listening: Some(Listening::open(&config, max_packet)?),
-            ports: None,
-            peers: Vec::new(),
-            own: OwnFrames::new(mtu, depth),
-            route: config.station_of.iter().map(route).collect(),
-            station_of: config.station_of,
-            path: Path { mtu, depth, verifies: true },
-            burst: (RECEIVE_BYTES / mtu).clamp(1, BURST),
+        let peer = |&station| Peer {
+            station,
+            outgoing: Headers::between(own, station),
+            incoming: Headers::between(station, own),
+        };
+        Self {
+            ports,
+            peers: peers.iter().map(peer).collect(),
+            own: OwnFrames::new(path.mtu, path.depth),
+            route: station_of.iter().map(route).collect(),
+            path,
+            burst: (RECEIVE_BYTES / path.mtu).clamp(1, BURST),
             staged: 0,
             staged_bytes: 0,
             touched: 0,
             foreign: 0,
-        })
-    }
-
-    /// Connects to the stations below this one, and waits until every port carries frames.
-    ///
-    /// From then on a peer that exits looks like one that has stopped reading, and the frames that
-    /// it sent can still be received.
-    pub fn connect(&mut self, timeout: Duration) -> Result<(), LinkError> {
-        if self.ports.is_some() {
-            return Ok(());
         }
-        let listening = self.listening.take().ok_or(LinkError::Spent)?;
-        let (ports, peers) = listening.connect(timeout)?;
-        for (route, &station) in self.route.iter_mut().zip(&self.station_of) {
-            if let Some(port) = peers.iter().position(|p| p.station == station.into()) {
-                *route = port as u8;
-            }
-        }
-        (self.ports, self.peers) = (Some(ports), peers);
-        Ok(())
     }
 
     /// What this link can do.
@@ -149,14 +107,14 @@ impl Link for DpdkLink {
         }
         let route = self.route.get(to as usize).copied().unwrap_or(NOWHERE);
         let port = usize::from(route);
-        match (self.peers.get(port), &mut self.ports) {
-            (Some(peer), Some(ports)) => {
+        match self.peers.get(port) {
+            Some(peer) => {
                 self.staged |= 1 << port;
                 self.staged_bytes += len;
-                peer.outgoing.wrap(ports.stage(port, HEADERS + len))
+                peer.outgoing.wrap(self.ports.stage(port, HEADERS + len))
             }
-            _ if route == OWN => self.own.stage(len),
-            _ => self.own.discard(len),
+            None if route == OWN => self.own.stage(len),
+            None => self.own.discard(len),
         }
     }
 
@@ -166,19 +124,15 @@ impl Link for DpdkLink {
             let port = self.staged.trailing_zeros() as usize;
             self.staged &= self.staged - 1;
             self.staged_bytes = 0;
-            if let Some(ports) = &mut self.ports {
-                ports.send(port);
-                self.touched |= 1 << self.peers[port].station;
-            }
+            self.ports.send(port);
+            self.touched |= 1 << self.peers[port].station;
         }
     }
 
     #[inline]
     fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
         let mut count = self.own.receive(&mut each);
-        let Some(ports) = &mut self.ports else {
-            return count;
-        };
+        let ports = &mut self.ports;
         for (port, peer) in self.peers.iter().enumerate() {
             // Foreign packets count, since zero would say that nothing is waiting behind them.
             count += ports.receive(port, self.burst, |packet| match peer.incoming.strip(packet) {
