@@ -61,7 +61,7 @@ impl<'b> Write<'b> {
             Self::Pieces(part, data) => memory.scatter(at, &part.grid, part.first, data),
             Self::Update(op) => memory.atomic(at, *op).map(drop),
             Self::Notify(notice, value) => {
-                // The guard may have been deleted while the frame was held.
+                // Another thread may have deleted the guard, and with it the writes before this.
                 memory.check(at, 0)?;
                 memory
                     .atomic(*notice, Atomic::new(Verb::Swap, Number::U32, (*value).into()))
@@ -84,6 +84,22 @@ impl Core<'_> {
         early: bool,
         memory: &mut impl Memory,
     ) -> Result<(), Rejected> {
+        self.check_data(peer, sequence, body, memory)?;
+        if early {
+            return self.hold(peer, sequence, body);
+        }
+        self.apply_data(peer, body, memory);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn check_data(
+        &mut self,
+        peer: Rank,
+        sequence: u32,
+        body: &[u8],
+        memory: &impl Memory,
+    ) -> Result<(), Rejected> {
         let mut bytes = body;
         while !bytes.is_empty() {
             let (record, data, rest) = Record::split(bytes).ok_or(Rejected::Malformed)?;
@@ -101,10 +117,6 @@ impl Core<'_> {
                 return Err(Rejected::Refused);
             }
         }
-        if early {
-            return self.hold(peer, sequence, body);
-        }
-        self.apply_data(peer, body, memory);
         Ok(())
     }
 
@@ -149,14 +161,22 @@ impl Core<'_> {
     }
 
     /// Applies frame `sequence` if it was held, now that all before it have arrived.
-    pub(super) fn release_held(&mut self, peer: Rank, sequence: u32, memory: &mut impl Memory) {
-        let Some(id) = self.unlink_partial(peer, Lane::Data, sequence) else { return };
+    ///
+    /// A segment may have gone meanwhile. The frame is then refused, and has to come again.
+    pub(super) fn release_held(
+        &mut self,
+        peer: Rank,
+        sequence: u32,
+        memory: &mut impl Memory,
+    ) -> Result<(), Rejected> {
+        let Some(id) = self.unlink_partial(peer, Lane::Data, sequence) else { return Ok(()) };
         let bytes = mem::take(&mut self.buffers[id].bytes);
-        self.apply_data(peer, &bytes[..self.buffers[id].len], memory);
+        let outcome = self.take_data(peer, sequence, &bytes[..self.buffers[id].len], false, memory);
         self.buffers[id].bytes = bytes;
         self.buffers.give(id);
         let held = &mut self.peers[peer as usize].inbound[Lane::Data as usize].held;
         self.inboxes[Lane::Data as usize].budget.give(held);
+        outcome
     }
 
     /// Fails the write that `peer` refused, and sends its frame again without it.

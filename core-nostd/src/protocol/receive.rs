@@ -3,7 +3,7 @@
 use zerocopy::FromBytes;
 
 use super::Core;
-use super::acknowledge::{Gap, Refusal};
+use super::acknowledge::Refusal;
 use crate::table::NONE;
 use crate::wire::{
     self, ACK, ACK_WITH_GAPS, FRAGMENT, Header, Lane, ORDERED, REFUSAL, Report, SEQUENCED, Sack,
@@ -174,21 +174,25 @@ impl Core<'_> {
         if inbound.gap == NONE {
             inbound.gap = self.gaps.take().expect("the order check saw a free entry");
         }
-        let (from, Gap { arrived, count }) = (inbound.next, &mut self.gaps[inbound.gap]);
-        arrived.flip(sequence);
-        *count += 1;
-        while arrived.has(inbound.next) {
-            arrived.flip(inbound.next);
-            *count -= 1;
-            inbound.next = inbound.next.wrapping_add(1);
+        let (id, mut next) = (inbound.gap, inbound.next);
+        let holding = lane == Lane::Data && inbound.partial != NONE;
+        self.gaps[id].arrived.flip(sequence);
+        self.gaps[id].count += 1;
+        while self.gaps[id].arrived.has(next) {
+            self.gaps[id].arrived.flip(next);
+            self.gaps[id].count -= 1;
+            if holding && let Err(cause) = self.release_held(peer, next, memory) {
+                self.count(cause);
+                break;
+            }
+            next = next.wrapping_add(1);
         }
-        let (passed, holding) = (inbound.next.wrapping_sub(from), inbound.partial != NONE);
-        if *count == 0 {
-            self.gaps.give(core::mem::replace(&mut inbound.gap, NONE));
+        let inbound = &mut self.peers[peer as usize].inbound[lane as usize];
+        inbound.next = next;
+        if self.gaps[id].count == 0 {
+            inbound.gap = NONE;
+            self.gaps.give(id);
             self.owe(peer, lane, true);
-        }
-        if lane == Lane::Data && holding {
-            (0..passed).for_each(|step| self.release_held(peer, from.wrapping_add(step), memory));
         }
     }
 }

@@ -142,13 +142,17 @@ impl Core<'_> {
 
     pub(super) fn mark_lost(&mut self, peer: Rank, lane: Lane, id: Id) {
         let (state, flight) = (&mut self.peers[peer as usize], &mut self.flights[id]);
-        if flight.state == FlightState::Sent {
-            flight.state = FlightState::Lost;
-            state.outbound[lane as usize].pipe -= 1;
-            state.outbound[lane as usize].lost += 1;
-            state.pending |= lane.bit();
-            self.ready.insert(peer, &mut state.in_ready);
+        let outbound = &mut state.outbound[lane as usize];
+        match flight.state {
+            FlightState::Sent => outbound.pipe -= 1,
+            // The peer had it and now waits for it, so it was held there and then refused.
+            FlightState::Delivered if id == outbound.flights.head => {}
+            FlightState::Delivered | FlightState::Lost => return,
         }
+        flight.state = FlightState::Lost;
+        outbound.lost += 1;
+        state.pending |= lane.bit();
+        self.ready.insert(peer, &mut state.in_ready);
     }
 
     /// Makes sure that `peer`'s timers are looked at within `wait` microseconds.
