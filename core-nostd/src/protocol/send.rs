@@ -27,7 +27,9 @@ impl<'a> Core<'a> {
         class: Class,
         message: &Message,
     ) -> Result<Queued, Declined> {
-        let (buffer, queued) = self.packet_for(peer, class, message)?;
+        let (buffer, _) = self.packet_for(peer, class, message)?;
+        // A packet that `prepare` opened has not been pushed either.
+        let queued = if buffer.len == 0 { Queued::Fresh } else { Queued::Batched };
         buffer.add_message(message);
         Ok(queued)
     }
