@@ -22,7 +22,7 @@ const GET_STRIDED: u8 = 10;
 /// A request that finishes under a tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command<'a> {
-    /// Post this. Its remote address is a public one.
+    /// Post this.
     Post(Operation<'a>),
     /// The rank's segment of this number is now this one, or gone.
     Segment(u8, Option<Listing>),
@@ -33,8 +33,9 @@ pub enum Command<'a> {
 #[repr(C)]
 struct Head {
     kind: u8,
-    segment: u8,
-    local_segment: u16,
+    unused: u8,
+    /// It is wider than on the wire, so that a private address is refused and not taken for another.
+    segment: u16,
     tag: u32,
     place: u64,
 }
@@ -43,7 +44,8 @@ struct Head {
 #[repr(C)]
 struct Local {
     offset: u64,
-    generation: u64,
+    segment: u32,
+    generation: u32,
     len: u64,
 }
 
@@ -69,33 +71,32 @@ impl<'a> Command<'a> {
     #[inline(always)]
     pub fn encode(&self, tag: u32, out: &mut [u8]) {
         let mut at = size_of::<Head>();
-        let (kind, remote, local) = self.parts(
+        let (kind, remote) = self.parts(
             #[inline(always)]
             |part| {
                 out[at..at + part.len()].copy_from_slice(part);
                 at += part.len();
             },
         );
-        let (segment, place) = remote.pack();
-        let head = Head { kind, segment, local_segment: local.segment, tag, place };
+        let head = Head { kind, unused: 0, segment: remote.segment, tag, place: remote.pack().1 };
         out[..size_of::<Head>()].copy_from_slice(head.as_bytes());
     }
 
-    /// Shows what follows the head, and returns the kind with the remote and the local address.
+    /// Shows what follows the head, and returns the kind with the remote address.
     #[inline(always)]
-    fn parts(&self, mut each: impl FnMut(&[u8])) -> (u8, Address, Address) {
+    fn parts(&self, mut each: impl FnMut(&[u8])) -> (u8, Address) {
         let nowhere = Address::default();
         let operation = match *self {
             Self::Post(operation) => operation,
             Self::Segment(segment, listing) => {
                 each(listing.map(Listing::to_words).unwrap_or_default().as_bytes());
-                return (SEGMENT, Address { segment: segment.into(), ..nowhere }, nowhere);
+                return (SEGMENT, Address { segment: segment.into(), ..nowhere });
             }
         };
         let (kind, remote, local, len) = match operation {
             Operation::PutCopy { to, data } => {
                 each(data);
-                return (PUT_COPY, to, nowhere);
+                return (PUT_COPY, to);
             }
             Operation::Put { to, from, len } => (PUT, to, from, len),
             Operation::Get { from, into, len } => (GET, from, into, len),
@@ -108,7 +109,8 @@ impl<'a> Command<'a> {
             }
             Operation::Barrier => (BARRIER, nowhere, nowhere, 0),
         };
-        each(Local { offset: local.offset, generation: local.generation.into(), len }.as_bytes());
+        let (segment, generation) = (local.segment.into(), local.generation.into());
+        each(Local { offset: local.offset, segment, generation, len }.as_bytes());
         match operation {
             Operation::Fetch { op, .. } | Operation::Update { op, .. } => {
                 each(op.encode(&mut [0; _]))
@@ -127,7 +129,7 @@ impl<'a> Command<'a> {
             }
             _ => {}
         }
-        (kind, remote, local)
+        (kind, remote)
     }
 
     /// Copies a command out and then checks it. Gives its tag, if even that is there.
@@ -139,19 +141,20 @@ impl<'a> Command<'a> {
 
     #[inline(always)]
     fn from_parts(head: &Head, rest: &'a [u8]) -> Option<Self> {
-        let remote = Address::unpack(head.segment, head.place);
+        let remote = Address { segment: head.segment, ..Address::unpack(0, head.place) };
         match head.kind {
             PUT_COPY => return Some(Self::Post(Operation::PutCopy { to: remote, data: rest })),
             SEGMENT => {
                 return Some(Self::Segment(
-                    head.segment,
+                    head.segment.try_into().ok()?,
                     Listing::from_words(FromBytes::read_from_bytes(rest).ok()?),
                 ));
             }
             _ => {}
         }
-        let (Local { offset, generation, len }, rest) = Local::read_from_prefix(rest).ok()?;
-        let local = Address { segment: head.local_segment, generation: generation as u16, offset };
+        let (Local { offset, segment, generation, len }, rest) =
+            Local::read_from_prefix(rest).ok()?;
+        let local = Address { segment: segment as u16, generation: generation as u16, offset };
         let shape = || {
             let Shape { remote, local, is_packed, first } = Shape::read_from_bytes(rest).ok()?;
             Some(Strided { remote, local: (is_packed == 0).then_some(local), first, count: len })
@@ -197,6 +200,7 @@ mod tests {
         let operations = [
             Operation::PutCopy { to: FAR, data: b"" },
             Operation::PutCopy { to: FAR, data: b"odd" },
+            Operation::PutCopy { to: Address::private(1), data: b"refused later" },
             Operation::Put { to: FAR, from: NEAR, len: u64::MAX },
             Operation::Get { from: FAR, into: FAR, len: 6 },
             Operation::PutStrided { to: FAR, from: NEAR, shape },
