@@ -78,6 +78,8 @@ pub struct Core<'a> {
 /// budget has admitted is always there.
 struct Sizes {
     buffer_bytes: usize,
+    /// Buffers for ordered frames that come early.
+    early: u16,
     buffers: usize,
     works: usize,
     flights: usize,
@@ -89,9 +91,12 @@ impl Sizes {
         let works = LANES * per_lane + limits.transfers as usize;
         let buffer_bytes = max_encoded(limits.payload as usize).next_multiple_of(64);
         let buffer_bytes = if buffer_bytes > FULL_PACKET { buffer_bytes } else { FULL_PACKET };
+        // Eight lots of the most buffers would be one more than an `Id` can number.
+        let early = limits.buffers - (limits.buffers == Limits::MOST) as u16;
         Self {
             buffer_bytes,
-            buffers: 2 * LANES * per_lane,
+            early,
+            buffers: (2 * LANES - 1) * per_lane + early as usize,
             works,
             flights: works + limits.flights as usize,
         }
@@ -152,7 +157,7 @@ impl<'a> Core<'a> {
             fetches: Pool::new(block, limits.fetches.into(), Fetch::default)?,
             gaps: Pool::new(block, limits.gaps.into(), || Gap::EMPTY)?,
             outbound: [Budget { left: limits.buffers }; LANES],
-            inboxes: [Inbox::new(limits.buffers); LANES],
+            inboxes: [limits.buffers, limits.buffers, limits.buffers, sizes.early].map(Inbox::new),
             transfers: Budget { left: limits.transfers },
             fetch_budget: Budget { left: limits.fetches },
             spare_flights: limits.flights,
