@@ -1,9 +1,9 @@
 //! The wire format, byte for byte, and what becomes of each kind of bad frame.
 
 use hydrant_core::message::{Class, Payload};
-use hydrant_core::{Address, Config, Counters, Operation, wire};
+use hydrant_core::{Address, Atomic, Config, Counters, Number, Operation, Strided, Verb, wire};
 
-use crate::rig::{Node, Ram, at, config, converse, message};
+use crate::rig::{Node, Ram, at, config, converse, message, row};
 
 const VERSION: usize = 4;
 const FLAGS: usize = 5;
@@ -81,7 +81,7 @@ fn a_put_and_its_acknowledgement_are_these_bytes() {
 #[rustfmt::skip]
 fn messages_queries_and_pieces_are_these_bytes() {
     let [mut node, _] = Node::pair(true);
-    node.ram.0[..2].copy_from_slice(b"hi");
+    node.ram.bytes[..2].copy_from_slice(b"hi");
     node.request(message(&[0x0403_0201], Payload::Medium(b"xyz"))).unwrap();
     node.post(Operation::Get { from: at(5), into: Address::private(0), len: 6 }, 0).unwrap();
     node.post(Operation::Put { to: at(4), from: at(0), len: 2 }, 1).unwrap();
@@ -105,11 +105,51 @@ fn messages_queries_and_pieces_are_these_bytes() {
 }
 
 #[test]
+#[rustfmt::skip]
+fn atomics_and_notifications_are_these_bytes() {
+    let [mut node, _] = Node::pair(true);
+    let word = Address { segment: 4, generation: 0x0605, offset: 8 };
+    let swap = Atomic { expected: 3, ..Atomic::new(Verb::CompareSwap, Number::F64, 2) };
+    node.post(Operation::Fetch { at: word, op: swap, into: Address::private(0) }, 0).unwrap();
+    node.post(Operation::Update { at: word, op: Atomic::new(Verb::Max, Number::U32, 7) }, 1).unwrap();
+    node.post(Operation::Notify { slot: 3, value: 9, guard: word }, 2).unwrap();
+    let frames = node.transmit();
+    assert_eq!(frames[0][FLAGS], 1 | 2 | 8);
+    assert_eq!(frames[0][BODY..], [
+        11, 4, 10, 0, 1, 0, 0, 0, 8, 0, 0, 0, 0, 0, 5, 6, // update, .., offset, generation
+        4, 1, 7, 0, 0, 0, 0, 0, 0, 0,                     // verb, type, operand
+        12, 4, 8, 0, 2, 0, 0, 0, 8, 0, 0, 0, 0, 0, 5, 6,  // notification, with its guard
+        3, 0, 0, 0, 9, 0, 0, 0,                           // slot, value
+    ]);
+    assert_eq!(frames[1][BODY..], [
+        7, 4, 18, 0, 0, 0, 1, 0, 8, 0, 0, 0, 0, 0, 5, 6,  // fetch
+        9, 5, 2, 0, 0, 0, 0, 0, 0, 0,                     // verb, type, operand
+        3, 0, 0, 0, 0, 0, 0, 0,                           // expected
+    ]);
+}
+
+#[test]
+fn strided_records_are_these_bytes() {
+    let [mut node, _] = Node::pair(true);
+    node.ram.bytes[..8].copy_from_slice(b"a piece!");
+    let shape = Strided { first: 2, count: 1, ..row(3, -16) };
+    node.post(Operation::PutStrided { to: at(64), from: at(0), shape }, 1).unwrap();
+    node.post(Operation::GetStrided { from: at(64), into: at(8), shape }, 0).unwrap();
+    let frames = node.transmit();
+    // The piece's size, the counts, the strides and the first piece's number.
+    let part = [8, 3, 1, 1, -16, 0, 0, 2].map(i64::to_le_bytes).concat();
+    let (origin, count) = (64_u64.to_le_bytes(), 1_u64.to_le_bytes());
+    let (scatter, gather) = ([10, 0, 72, 0, 1, 0, 0, 0], [8, 0, 72, 0, 0, 0, 1, 0]);
+    assert_eq!(frames[0][BODY..], [&scatter[..], &origin, &part, b"a piece!"].concat());
+    assert_eq!(frames[1][BODY..], [&gather[..], &origin, &part, &count].concat());
+}
+
+#[test]
 fn an_unaligned_and_padded_frame_is_taken() {
     let padded = [&[0][..], &put_frame(config(0, false)), &[0xEE; 20]].concat();
     let mut node = Node::new(config(1, false));
     node.receive(&padded[1..]);
-    assert_eq!(&node.ram.0[0x102..0x106], b"abc\0");
+    assert_eq!(&node.ram.bytes[0x102..0x106], b"abc\0");
     assert_eq!(drops(node.core.counters()), []);
 }
 
@@ -130,11 +170,17 @@ fn each_bad_field_is_counted_by_cause() {
         (BODY, 0, "malformed"),
         (BODY, 6, "malformed"),
         (BODY, 9, "malformed"),
+        (BODY, 10, "malformed"),
+        (BODY, 11, "malformed"),
+        (BODY, 12, "malformed"),
+        (BODY, 13, "malformed"),
         (BODY + 2, 4, "malformed"),
         // The put is sound, but is followed by a stray byte.
         (BODY + 2, 2, "malformed"),
         (BODY + 1, 1, "refused"),
-        (BODY + 1, Address::PRIVATE, "refused"),
+        (BODY + 1, 254, "refused"),
+        (BODY + 13, 0xff, "refused"),
+        // Another generation.
         (BODY + 15, 0xff, "refused"),
     ] {
         let mut frame = put_frame(config(0, true));
@@ -172,7 +218,7 @@ fn a_late_duplicate_does_not_undo_a_newer_put() {
         converse(&mut sender, &mut receiver);
     }
     receiver.receive(&put_frame(config(0, false)));
-    assert_eq!(&receiver.ram.0[0x102..0x105], b"new");
+    assert_eq!(&receiver.ram.bytes[0x102..0x105], b"new");
     assert_eq!(drops(receiver.core.counters()), [("duplicates", 1)]);
 }
 

@@ -1,12 +1,12 @@
 //! No bytes from a peer make a live core panic or loop, or reach its private memory.
 
 use hydrant_core::message::{Class, Payload};
-use hydrant_core::{Address, Atomic, Operation};
+use hydrant_core::{Address, Operation, Strided};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::Index;
+use proptest::sample::{Index, select};
 
-use crate::rig::{KEY, Node, SIZE, at, message};
+use crate::rig::{ADD, KEY, Node, PAYLOAD, SIZE, at, message, notify, row};
 
 /// The private bytes that gets and atomics are told to write.
 const LENT: usize = 2000;
@@ -35,12 +35,32 @@ pub fn byte() -> impl Strategy<Value = u8> {
     prop_oneof![3 => Just(0), 3 => 0..10_u8, 2 => 250..=255_u8, 1 => any::<u8>()]
 }
 
+/// A grid and a range of it, as they follow a record's head.
+pub fn extremes() -> impl Strategy<Value = Vec<u8>> {
+    let edge = select(&[i64::MIN, i64::MAX, 1 << 32, 1 << 47, 256, 257][..]);
+    let word = prop_oneof![8 => 1..4_i64, 2 => -9..9_i64, 1 => edge];
+    vec(word, 9).prop_map(|words| words.into_iter().flat_map(i64::to_le_bytes).collect())
+}
+
+/// A well-framed record of any kind, whose bytes are often of a length that its kind has.
+fn record() -> impl Strategy<Value = Vec<u8>> {
+    let sized = select(&[8, 10, 18][..]).prop_flat_map(|len| vec(byte(), len));
+    let segment = select(&[0, 0, 0, 1, Address::BOARD as u8][..]);
+    (0..14_u8, segment, 0..4_u8, 0..SIZE + 9, prop_oneof![sized, extremes()]).prop_map(
+        |(kind, segment, ticket, offset, bytes)| {
+            let head = [kind, segment, bytes.len() as u8, 0, ticket, 0, 1, 0];
+            [&head[..], &offset.to_le_bytes(), &bytes].concat()
+        },
+    )
+}
+
 fn mishap() -> impl Strategy<Value = Mishap> {
-    let place = prop_oneof![1 => 0..26_usize, 6 => 26..72_usize, 1 => 72..576_usize];
+    let place =
+        prop_oneof![1 => 0..26_usize, 6 => 26..72_usize, 3 => 72..128_usize, 1 => 128..576_usize];
     let large = (byte(), 0..9000_usize).prop_map(|(byte, len)| vec![byte; len]);
-    let body = prop_oneof![9 => vec(byte(), 0..100), 1 => large];
+    let body = prop_oneof![9 => vec(byte(), 0..100), 9 => record(), 1 => large];
     let edits = (vec((place, byte()), 1..4), any::<bool>());
-    let forged = (0..8_u8, prop_oneof![Just(0), 0..4_u8], byte(), 0..40_u32, body);
+    let forged = (0..16_u8, prop_oneof![Just(0), 0..4_u8], byte(), 0..40_u32, body);
     prop_oneof![
         6 => Just(Mishap::None),
         1 => Just(Mishap::Lose),
@@ -80,13 +100,19 @@ fn deliver(node: &mut Node, sound: &[u8], mishap: &Mishap) {
 /// Queues one of each kind of work, as far as there is room, and handles what has arrived.
 fn keep_busy(node: &mut Node, round: usize) {
     let own = Address::private(0);
+    let backwards = Strided { local: Some([-16, 0, 0]), first: 5, count: 90, ..row(100, 8) };
     let operations = [
         Operation::PutCopy { to: at(8), data: b"copied" },
         Operation::PutCopy { to: at(SIZE), data: b"refused" },
         Operation::Put { to: at(64), from: own, len: 1500 },
         Operation::Get { from: at(0), into: own, len: LENT as u64 },
         Operation::Get { from: at(0), into: own, len: 16 },
-        Operation::Atomic { at: at(0), op: Atomic::FetchAdd(1), into: own },
+        Operation::Fetch { at: at(0), op: ADD, into: own },
+        Operation::Update { at: at(0), op: ADD },
+        notify(1, 2),
+        Operation::PutStrided { to: at(2000), from: own, shape: row(100, -16) },
+        Operation::GetStrided { from: at(0), into: own, shape: row(100, 24) },
+        Operation::GetStrided { from: at(0), into: own.plus(LENT as u64 - 8), shape: backwards },
         Operation::Barrier,
     ];
     let payloads = [Payload::None, Payload::Medium(&[1; 1500]), Payload::Long(at(0), b"long")];
@@ -96,7 +122,7 @@ fn keep_busy(node: &mut Node, round: usize) {
     let _ = node.post(operations[round % operations.len()], 1);
     let _ = node.core.send(peer, [Class::Request, Class::Reply][round % 2], &request);
     for class in [Class::Request, Class::Reply] {
-        node.drain(class, |message| assert_eq!(message.check(), Ok(())));
+        node.drain(class, |message| assert_eq!(message.check(PAYLOAD), Ok(())));
     }
 }
 
@@ -114,11 +140,26 @@ proptest! {
     }
 
     #[test]
+    fn any_record_is_taken_or_dropped(records in vec((record(), 2..4_u8, 0..2_u32), 20)) {
+        for (body, lane, ahead) in records {
+            let [mut node, mut peer] = Node::pair(true);
+            node.ram.bytes[SIZE as usize + LENT..].fill(0xC3);
+            // Results then find queries of every kind that await them.
+            [3, 5, 9, 10].into_iter().for_each(|round| keep_busy(&mut node, round));
+            peer.post(notify(0, 1), 0).unwrap();
+            let forged = Mishap::Forge { flags: 1 | 8, reports: 0, lane, ahead, body };
+            deliver(&mut node, &peer.transmit()[0], &forged);
+            node.transmit();
+            prop_assert!(node.ram.bytes[SIZE as usize + LENT..].iter().all(|&byte| byte == 0xC3));
+        }
+    }
+
+    #[test]
     fn a_conversation_survives_any_damage(mishaps in vec(mishap(), 1..200), pace in 1..400_u64) {
         let mut nodes = Node::pair(true);
         let mut mishaps = mishaps.iter().cycle();
         for node in &mut nodes {
-            node.ram.0[SIZE as usize + LENT..].fill(0xC3);
+            node.ram.bytes[SIZE as usize + LENT..].fill(0xC3);
         }
         for round in 0..100 {
             for (from, to) in [(0, 1), (1, 0)] {
@@ -130,7 +171,7 @@ proptest! {
             }
         }
         for node in &nodes {
-            prop_assert!(node.ram.0[SIZE as usize + LENT..].iter().all(|&byte| byte == 0xC3));
+            prop_assert!(node.ram.bytes[SIZE as usize + LENT..].iter().all(|&byte| byte == 0xC3));
         }
     }
 }

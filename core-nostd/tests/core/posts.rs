@@ -6,21 +6,26 @@ use hydrant_core::link::{MAX_MTU, MIN_MTU};
 use hydrant_core::message::{Class, MAX_ARGS, MAX_PAYLOAD, Payload};
 use hydrant_core::shared::Tallies;
 use hydrant_core::{
-    Address, Atomic, Block, Config, ConfigError, Core, Declined, Fault, Limits, Operation,
+    Address, Block, Config, ConfigError, Core, Declined, Fault, Limits, Operation, Strided,
 };
 
-use crate::rig::{Node, Ram, SIZE, at, config, converse, message};
+use crate::rig::{
+    ADD, NOTICES, Node, PAYLOAD, Ram, SIZE, assert_idle, at, config, converse, message, notify, row,
+};
 
 const OWN: Address = Address::private(0);
-const NOWHERE: Address = Address { segment: 5, offset: 0 };
+const NOWHERE: Address = Address { segment: 5, generation: 0, offset: 0 };
 
 fn add(at: Address, into: Address) -> Operation<'static> {
-    Operation::Atomic { at, op: Atomic::FetchAdd(1), into }
+    Operation::Fetch { at, op: ADD, into }
 }
 
-#[track_caller]
-fn assert_idle(node: &Node) {
-    assert_eq!((node.core.entries_in_use(), node.core.deadline()), (0, None));
+fn scatter(to: Address, shape: Strided) -> Operation<'static> {
+    Operation::PutStrided { to, from: OWN, shape }
+}
+
+fn gather(from: Address, shape: Strided) -> Operation<'static> {
+    Operation::GetStrided { from, into: OWN, shape }
 }
 
 #[test]
@@ -41,6 +46,19 @@ fn bad_operations_are_declined() {
         (1, add(OWN, OWN), Fault::NoSegment),
         (1, add(at(0), at(SIZE - 7)), Fault::OutOfBounds),
         (2, add(at(0), OWN), Fault::UnknownRank),
+        (1, Operation::Put { to: at(u64::MAX), from: OWN, len: SIZE }, Fault::OutOfBounds),
+        (1, Operation::Update { at: OWN, op: ADD }, Fault::NoSegment),
+        (1, Operation::Update { at: at(Address::REACH), op: ADD }, Fault::OutOfBounds),
+        (1, Operation::Notify { slot: 0, value: 1, guard: OWN }, Fault::NoSegment),
+        (2, notify(0, 1), Fault::UnknownRank),
+        (1, scatter(OWN, row(2, 8)), Fault::NoSegment),
+        (1, scatter(at(0), row(0, 8)), Fault::Malformed),
+        (1, scatter(at(0), row(u64::MAX, 0)), Fault::Malformed),
+        (1, scatter(at(0), Strided { first: 1, ..row(2, 8) }), Fault::Malformed),
+        (1, scatter(at(0), Strided { local: Some([-8, 0, 0]), ..row(2, 8) }), Fault::OutOfBounds),
+        (1, gather(OWN, row(2, 8)), Fault::NoSegment),
+        (1, gather(at(0), row(SIZE / 8 + 1, 0)), Fault::OutOfBounds),
+        (1, gather(at(0), Strided { local: Some([i64::MAX; 3]), ..row(3, 8) }), Fault::OutOfBounds),
     ] {
         let outcome = node.core.post(peer, operation, 0, &node.ram);
         assert_eq!(outcome, Err(Declined::Invalid(fault)), "{operation:?}");
@@ -52,17 +70,19 @@ fn bad_operations_are_declined() {
 #[test]
 fn bad_messages_are_declined() {
     let [mut node, _] = Node::pair(true);
-    let too_much = [0; MAX_PAYLOAD + 1];
+    let too_much = [0; PAYLOAD + 1];
     for (peer, message, fault) in [
         (1, message(&[0; MAX_ARGS + 1], Payload::None), Fault::TooLarge),
         (1, message(&[], Payload::Medium(&too_much)), Fault::TooLarge),
         (1, message(&[], Payload::Long(at(0), &too_much)), Fault::TooLarge),
+        (1, message(&[], Payload::Prepared(None, PAYLOAD + 1)), Fault::TooLarge),
         (1, message(&[], Payload::Long(OWN, b"x")), Fault::NoSegment),
         (1, message(&[], Payload::Landed(OWN, 1)), Fault::NoSegment),
         (2, message(&[], Payload::None), Fault::UnknownRank),
     ] {
         for class in [Class::Request, Class::Reply] {
             assert_eq!(node.core.send(peer, class, &message), Err(Declined::Invalid(fault)));
+            assert_eq!(node.core.prepare(peer, class, &message), Err(Declined::Invalid(fault)));
             assert_idle(&node);
         }
     }
@@ -76,19 +96,29 @@ fn what_only_the_peer_can_check_fails_there_and_writes_nothing() {
         (Operation::PutCopy { to: at(SIZE - 1), data: b"xy" }, Fault::OutOfBounds),
         // All but the last of its frames lie inside the segment.
         (Operation::Put { to: at(1), from: OWN, len: SIZE }, Fault::OutOfBounds),
-        (Operation::Put { to: at(u64::MAX), from: OWN, len: SIZE }, Fault::OutOfBounds),
+        (Operation::Put { to: at(Address::REACH - 1), from: OWN, len: SIZE }, Fault::OutOfBounds),
         (Operation::Put { to: at(SIZE + 1), from: OWN, len: 0 }, Fault::OutOfBounds),
         (Operation::Get { from: at(1), into: OWN, len: SIZE }, Fault::OutOfBounds),
         (add(at(4), OWN), Fault::Misaligned),
         (add(at(SIZE), OWN), Fault::OutOfBounds),
+        (Operation::Update { at: at(4), op: ADD }, Fault::Misaligned),
+        (Operation::Update { at: Address { generation: 1, ..at(0) }, op: ADD }, Fault::NoSegment),
+        (notify(NOTICES, 1), Fault::OutOfBounds),
+        (Operation::Notify { slot: 0, value: 1, guard: NOWHERE }, Fault::NoSegment),
+        // Only the last piece, of several frames, lies outside.
+        (scatter(at(0), row(257, 16)), Fault::OutOfBounds),
+        (scatter(at(SIZE - 16), row(257, -16)), Fault::OutOfBounds),
+        (scatter(at(0), row(3, i64::MIN)), Fault::OutOfBounds),
+        (gather(at(0), row(257, 16)), Fault::OutOfBounds),
+        (gather(at(0), row(3, i64::MAX)), Fault::OutOfBounds),
     ] {
         let [mut node, mut peer] = Node::pair(true);
-        node.ram.0.fill(1);
+        node.ram.bytes.fill(1);
         node.post(operation, 0).unwrap();
         converse(&mut node, &mut peer);
         assert_eq!(node.outcome(0), (1, Some(fault)), "{operation:?}");
         assert!(
-            peer.ram == Ram::new() && node.ram.0.iter().all(|&byte| byte == 1),
+            peer.ram == Ram::new() && node.ram.bytes.iter().all(|&byte| byte == 1),
             "{operation:?}"
         );
         [node, peer].iter().for_each(assert_idle);
@@ -98,11 +128,11 @@ fn what_only_the_peer_can_check_fails_there_and_writes_nothing() {
 #[test]
 fn a_put_may_fill_its_segment() {
     let [mut node, mut peer] = Node::pair(true);
-    node.ram.0.fill(1);
+    node.ram.bytes.fill(1);
     node.post(Operation::Put { to: at(0), from: OWN, len: SIZE }, 0).unwrap();
     converse(&mut node, &mut peer);
     assert_eq!(node.outcome(0), (1, None));
-    assert!(peer.ram.0 == [[1; SIZE as usize], [0; SIZE as usize]].concat());
+    assert!(peer.ram.bytes == [[1; SIZE as usize], [0; SIZE as usize]].concat());
 }
 
 #[test]
@@ -114,7 +144,7 @@ fn a_refused_put_does_not_harm_those_in_its_frame() {
     converse(&mut node, &mut peer);
     let outcomes = [0, 1, 2].map(|tag| node.outcome(tag));
     assert_eq!(outcomes, [(1, None), (1, Some(Fault::NoSegment)), (1, None)]);
-    assert_eq!(&peer.ram.0[..3], b"xx\0");
+    assert_eq!(&peer.ram.bytes[..3], b"xx\0");
 }
 
 #[test]
@@ -153,6 +183,7 @@ fn bad_configurations_are_refused() {
     assert_eq!(refusal(&|it| it.ranks = 0), ConfigError::Rank);
     assert_eq!(refusal(&|it| it.path.mtu = MIN_MTU - 1), ConfigError::Mtu);
     assert_eq!(refusal(&|it| it.path.mtu = MAX_MTU + 1), ConfigError::Mtu);
+    assert_eq!(refusal(&|it| it.limits.payload = MAX_PAYLOAD as u32 + 1), ConfigError::Limit);
     for size in [0, Limits::MOST + 1] {
         assert_eq!(refusal(&|it| it.limits.buffers = size), ConfigError::Limit);
         assert_eq!(refusal(&|it| it.limits.transfers = size), ConfigError::Limit);
@@ -165,7 +196,13 @@ fn bad_configurations_are_refused() {
 #[test]
 fn the_largest_limits_start() {
     let most = Limits::MOST;
-    let limits =
-        Limits { buffers: most, transfers: most, fetches: most, flights: most, gaps: most };
+    let limits = Limits {
+        buffers: most,
+        transfers: most,
+        fetches: most,
+        flights: most,
+        gaps: most,
+        payload: PAYLOAD as u32,
+    };
     assert_idle(&Node::new(Config { limits, ..config(0, true) }));
 }

@@ -1,10 +1,10 @@
 //! Cores whose frames the tests carry by hand.
 
 use hydrant_core::message::{Class, Message, Payload};
-use hydrant_core::shared::{Tallies, TallyReader, Word};
+use hydrant_core::shared::{Board, Listing, Tallies, TallyReader, Word};
 use hydrant_core::{
-    Address, Atomic, Block, Config, Core, Declined, Fault, Limits, Link, Memory, Micros, Operation,
-    Path, Queued, Rank, Window,
+    Address, Atomic, Block, Config, Core, Declined, Fault, Grid, Limits, Link, Memory, Micros,
+    Number, Operation, Path, Queued, Rank, Strided, Verb, Window,
 };
 
 pub const KEY: u64 = 0x1122_3344_ffff_fffe;
@@ -12,9 +12,19 @@ pub const MTU: usize = 576;
 /// The size of segment 0, and of private memory.
 pub const SIZE: u64 = 4096;
 pub const TAGS: usize = 8;
+pub const PAYLOAD: usize = 8192;
+pub const NOTICES: u32 = 4;
+const BOARD_BYTES: usize = Board::bytes(NOTICES as usize);
 
 pub fn config(rank: Rank, verifies: bool) -> Config {
-    let limits = Limits { buffers: 4, transfers: 4, fetches: 8, flights: 16, gaps: 2 };
+    let limits = Limits {
+        buffers: 4,
+        transfers: 4,
+        fetches: 8,
+        flights: 16,
+        gaps: 2,
+        payload: PAYLOAD as u32,
+    };
     let path = Path { mtu: MTU, depth: 64, verifies };
     Config { rank, ranks: 2, key: KEY, incarnation: 7, path, limits }
 }
@@ -24,29 +34,54 @@ pub fn block(config: &Config) -> Block<'static> {
 }
 
 pub fn at(offset: u64) -> Address {
-    Address { segment: 0, offset }
+    Address { segment: 0, generation: 0, offset }
+}
+
+pub const ADD: Atomic = Atomic::new(Verb::Add, Number::U64, 1);
+
+/// Sets a notification if segment 0 is there.
+pub fn notify(slot: u32, value: u32) -> Operation<'static> {
+    Operation::Notify { slot, value, guard: at(0) }
+}
+
+/// `count` pieces of 8 bytes in a row, which are packed on the local side.
+pub fn row(count: u64, stride: i64) -> Strided {
+    let remote = Grid { piece: 8, counts: [count, 1, 1], strides: [stride, 0, 0] };
+    Strided { remote, local: None, first: 0, count }
 }
 
 pub fn message<'a>(args: &'a [u32], payload: Payload<'a>) -> Message<'a> {
     Message { handler: 9, args, payload }
 }
 
-/// Segment 0, then private memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ram(pub Vec<u8>);
+pub struct Ram {
+    /// Segment 0, then private memory.
+    pub bytes: Vec<u8>,
+    /// That of segment 0, while it exists.
+    pub generation: Option<u16>,
+    board: Vec<u8>,
+}
 
 impl Ram {
     pub fn new() -> Self {
-        Self(vec![0; 2 * SIZE as usize])
+        Self { bytes: vec![0; 2 * SIZE as usize], generation: Some(0), board: vec![0; BOARD_BYTES] }
+    }
+
+    pub fn notice(&self, slot: u32) -> u32 {
+        let mut word = [0; 4];
+        self.read(Board::notice_address(slot), &mut word).unwrap();
+        u32::from_le_bytes(word)
     }
 
     fn range(&self, at: Address, len: u64) -> Result<std::ops::Range<usize>, Fault> {
-        let base = match at.segment {
-            0 => 0,
-            Address::PRIVATE => SIZE,
+        let (base, size) = match at.segment {
+            0 if self.generation == Some(at.generation) => (0, SIZE),
+            Address::PRIVATE => (SIZE, SIZE),
+            Address::BOARD => (0, BOARD_BYTES as u64),
             _ => return Err(Fault::NoSegment),
         };
-        at.within(len, SIZE)?;
+        at.within(len, size)?;
         Ok((base + at.offset) as usize..(base + at.offset + len) as usize)
     }
 }
@@ -57,35 +92,34 @@ impl Memory for Ram {
     }
 
     fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
-        into.copy_from_slice(&self.0[self.range(at, into.len() as u64)?]);
+        let bytes = if at.segment == Address::BOARD { &self.board } else { &self.bytes };
+        into.copy_from_slice(&bytes[self.range(at, into.len() as u64)?]);
         Ok(())
     }
 
     fn write(&mut self, at: Address, from: &[u8]) -> Result<(), Fault> {
         let range = self.range(at, from.len() as u64)?;
-        self.0[range].copy_from_slice(from);
+        let bytes = if at.segment == Address::BOARD { &mut self.board } else { &mut self.bytes };
+        bytes[range].copy_from_slice(from);
         Ok(())
     }
 
     fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault> {
         let mut word = [0; 8];
-        self.read(at, &mut word)?;
-        if !at.offset.is_multiple_of(8) {
-            return Err(Fault::Misaligned);
-        }
+        self.check_word(at, op.width())?;
+        self.read(at, &mut word[..op.width()])?;
         let earlier = u64::from_le_bytes(word);
-        let later = match op {
-            Atomic::FetchAdd(addend) => earlier.wrapping_add(addend),
-            Atomic::CompareSwap { expected, new } if expected == earlier => new,
-            Atomic::CompareSwap { .. } => earlier,
-        };
-        self.write(at, &later.to_le_bytes()).map(|()| earlier)
+        self.write(at, &op.apply(earlier).to_le_bytes()[..op.width()]).map(|()| earlier)
     }
 }
 
 impl Window for Ram {
-    fn attach(&mut self, at: Address, len: u64) -> Result<(), Fault> {
-        at.within(len, SIZE).map_err(|_| Fault::Unmappable)
+    fn set_segment(&mut self, segment: u8, listing: Option<Listing>) -> Result<(), Fault> {
+        if segment != 0 || listing.is_some_and(|listing| listing.size() > SIZE) {
+            return Err(Fault::Unmappable);
+        }
+        self.generation = listing.map(|listing| listing.generation);
+        Ok(())
     }
 }
 
@@ -163,6 +197,11 @@ impl Node {
     pub fn outcome(&self, tag: u32) -> (u32, Option<Fault>) {
         (self.tallies.finished(tag), self.tallies.new_fault(tag, &mut 0))
     }
+}
+
+#[track_caller]
+pub fn assert_idle(node: &Node) {
+    assert_eq!((node.core.entries_in_use(), node.core.deadline()), (0, None));
 }
 
 /// Carries frames both ways for a millisecond.

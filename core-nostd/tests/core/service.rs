@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hydrant_core::message::{Class, Payload};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{BODY_AT, HostEnd, Region, ring_bytes};
+use hydrant_core::shared::{BODY_AT, Backing, HostEnd, Listing, Region, ring_bytes};
 use hydrant_core::{Address, Fault, Operation, Service};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use crate::endpoint::{self, SHAPE};
-use crate::garbage::byte;
-use crate::rig::{Node, Ram, SIZE, Wire, at, block, config, message};
+use crate::garbage::{byte, extremes};
+use crate::rig::{Node, Ram, SIZE, Wire, at, block, config, message, notify};
 
 /// Rank 0 behind an endpoint, and rank 1 as its peer.
 struct Served {
@@ -59,19 +59,33 @@ impl Served {
 #[test]
 fn bad_commands_finish_with_their_fault() {
     let put = |to| Command::Post(Operation::PutCopy { to, data: b"x" });
+    let list = |segment, len| {
+        let backing = Backing::Bound { address: 0, len };
+        Command::Segment(segment, Some(Listing { generation: 0, backing }))
+    };
     let mut served = Served::new();
     for (tag, (target, command, fault)) in (0..).zip([
         (2, put(at(0)), Some(Fault::UnknownRank)),
         (1, put(Address::private(0)), Some(Fault::NoSegment)),
         (1, put(at(SIZE)), Some(Fault::OutOfBounds)),
-        (0, Command::Attach { at: Address::private(0), len: 1 }, Some(Fault::NoSegment)),
-        (0, Command::Attach { at: at(0), len: SIZE + 1 }, Some(Fault::Unmappable)),
-        (0, Command::Attach { at: at(0), len: SIZE }, None),
+        (0, list(Address::BOARD as u8, 1), Some(Fault::NoSegment)),
+        (0, list(0, SIZE + 1), Some(Fault::Unmappable)),
+        (0, list(0, SIZE), None),
         (1, put(at(0)), None),
     ]) {
         assert!(served.command(target, tag, command));
         assert_eq!(served.outcome(tag), (1, fault), "{command:?}");
     }
+}
+
+#[test]
+fn a_notification_is_news_for_the_host() {
+    let mut served = Served::new();
+    served.peer.post(notify(2, 7), 0).unwrap();
+    served.service.receive(&served.peer.transmit()[0], 0);
+    assert_eq!(served.service.window().notice(2), 7);
+    let mut poll = || served.service.poll(&mut Wire::default(), 0);
+    assert_eq!([poll(), poll()], [true, false]);
 }
 
 #[test]
@@ -91,7 +105,15 @@ fn nonsense_is_counted_and_skipped() {
 
 /// A ring, a target and a body, which often has the length of a command.
 fn record() -> impl Strategy<Value = (usize, u32, Vec<u8>)> {
-    (0..3_usize, 0..3_u32, prop_oneof![vec(byte(), 40), vec(byte(), 0..80)])
+    let lengths = prop_oneof![40..=40_usize, 48..=50_usize, 58..=58_usize, 0..80_usize];
+    let anything = (0..3_usize, 0..3_u32, lengths.prop_flat_map(|len| vec(byte(), len)));
+    let strided = (9..=10_u8, 0..SIZE, 0..30_u64, extremes(), extremes()).prop_map(
+        |(kind, offset, count, grid, rest)| {
+            let start = [kind.into(), offset, SIZE - offset, 0, count].map(u64::to_le_bytes);
+            (2, 1, [start.as_flattened(), &grid[..56], &rest[..40]].concat())
+        },
+    );
+    prop_oneof![3 => anything, 1 => strided]
 }
 
 /// Heads and stamps are near the start of a ring, and these values are near their formats.
@@ -113,7 +135,7 @@ proptest! {
             prop_assert!(served.push(ring, target, &body));
             served.exchange();
         }
-        prop_assert!(served.peer.ram.0[SIZE as usize..].iter().all(|&byte| byte == 0));
+        prop_assert!(served.peer.ram.bytes[SIZE as usize..].iter().all(|&byte| byte == 0));
         prop_assert_eq!(served.peer.core.counters().malformed, 0);
     }
 
@@ -135,6 +157,6 @@ proptest! {
         served.peer.post(Operation::PutCopy { to: at(100), data: b"alive" }, 0).unwrap();
         (0..10).for_each(|_| served.exchange());
         prop_assert_eq!(served.peer.outcome(0), (1, None));
-        prop_assert_eq!(&served.service.window().0[100..105], b"alive");
+        prop_assert_eq!(&served.service.window().bytes[100..105], b"alive");
     }
 }

@@ -6,12 +6,13 @@ use core::mem::MaybeUninit;
 
 use hydrant_core::injector::{Injector, Rates};
 use hydrant_core::link::MIN_MTU;
+use hydrant_core::message::{Class, Message, Payload};
 use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{
-    EndpointShape, EngineEnd, Gate, HostEnd, Mailbox, MailboxShape, Outbox, Region, Sleeper, Waker,
-    Word,
+    Bias, Board, EndpointShape, EngineEnd, Gate, HostEnd, Mailbox, MailboxShape, Outbox, Region,
+    Sleeper, Tallies, Waker, Word,
 };
-use hydrant_core::{Block, Config, Limits, Link, Operation, Path, Service};
+use hydrant_core::{Block, Config, Core, Limits, Link, Operation, Path, Service};
 
 use crate::opaque::{OpaqueLink, OpaqueWindow};
 
@@ -21,12 +22,13 @@ const CONFIG: Config = Config {
     key: 1,
     incarnation: 0,
     path: Path { mtu: MIN_MTU, depth: 4, verifies: false },
-    limits: Limits { buffers: 1, transfers: 2, fetches: 2, flights: 4, gaps: 1 },
+    limits: Limits { buffers: 1, transfers: 2, fetches: 2, flights: 4, gaps: 1, payload: 256 },
 };
 const ENDPOINT: EndpointShape = EndpointShape { capacity: 1024, tags: 4, staging: 256 };
 const MAILBOX: MailboxShape = MailboxShape { hot: 1, common: 1, capacity: 256 };
 const BLOCK_BYTES: usize = CONFIG.block_bytes();
-const SHARED_BYTES: usize = ENDPOINT.bytes() + MAILBOX.bytes();
+const BOARD_BYTES: usize = Board::bytes(4);
+const SHARED_BYTES: usize = BOARD_BYTES + ENDPOINT.bytes() + MAILBOX.bytes();
 
 struct Storage {
     block: [MaybeUninit<u8>; BLOCK_BYTES],
@@ -52,6 +54,7 @@ pub unsafe fn run() -> Option<Infallible> {
     // SAFETY: only this call touches the statics, and `Shared` is aligned as a region must be.
     let (storage, mut shared) =
         unsafe { (&mut *storage, Region::new(shared.cast(), SHARED_BYTES)) };
+    let (board, bias) = (Board::new(shared.cut(BOARD_BYTES)), Bias::default());
     let (endpoint, rings) = (shared.cut(ENDPOINT.bytes()), shared);
     // SAFETY: the endpoint has a region of its own, and one of each end.
     let (mut host, engine) =
@@ -60,6 +63,10 @@ pub unsafe fn run() -> Option<Infallible> {
     let (mut mailbox, mut outbox) =
         unsafe { (Mailbox::new(rings, MAILBOX), Outbox::new(rings, MAILBOX, 0)) };
 
+    use_core(
+        &mut Core::new(black_box(CONFIG), Block::new(&mut storage.block), Tallies::new(&[]))
+            .ok()?,
+    );
     let block = Block::new(&mut storage.block);
     let mut service = Service::new(black_box(CONFIG), block, engine, OpaqueWindow).ok()?;
     let mut injector = Injector::new(black_box(Rates::default()), 1, &mut storage.held);
@@ -72,6 +79,8 @@ pub unsafe fn run() -> Option<Infallible> {
         black_box((service.poll(&mut link, now), service.core().deadline()));
         use_endpoint(black_box(&mut host));
         use_mailbox(black_box(&mut mailbox), black_box(&mut outbox));
+        use_board(black_box(board));
+        use_bias(black_box(&bias));
         sleeper.announce();
         if gate.is_open() && waker.must_ring() {
             gate.arrive();
@@ -80,7 +89,32 @@ pub unsafe fn run() -> Option<Infallible> {
     }
 }
 
+/// The calls that a service does not make.
+fn use_core(core: &mut Core) {
+    let message = black_box(Message { handler: 0, args: &[], payload: Payload::Prepared(None, 8) });
+    black_box(core.prepare(1, Class::Request, &message).is_ok());
+    core.release(black_box(0), |at, len| black_box((at, len)).0);
+}
+
+fn use_board(board: Board) {
+    if let Some(listing) = board.find(black_box(0)) {
+        board.unlist(0);
+        board.list(1, listing);
+    }
+    board.notify(black_box(0), 1);
+    black_box((board.first_set(black_box(0..4)), board.reset(0)));
+}
+
+fn use_bias(bias: &Bias) {
+    bias.grant();
+    if bias.try_enter(black_box(false)) {
+        bias.leave();
+    }
+    black_box((bias.withdraw(), bias.is_occupied()));
+}
+
 fn use_endpoint(host: &mut HostEnd) {
+    black_box((host.jams.is_jammed(Class::Request, 1), host.commands.prepare(black_box(8))));
     let command = black_box(Command::Post(Operation::Barrier));
     host.commands.push(0, command.encoded_len(), |out| command.encode(0, out));
     black_box((host.tallies.finished(0), host.tallies.new_fault(0, &mut 0), host.published.load()));

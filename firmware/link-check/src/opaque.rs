@@ -3,6 +3,7 @@
 use core::hint::black_box;
 
 use hydrant_core::link::MIN_MTU;
+use hydrant_core::shared::Listing;
 use hydrant_core::{Address, Atomic, Fault, Link, Memory, Rank, Window};
 
 pub struct OpaqueLink(pub [u8; MIN_MTU]);
@@ -44,12 +45,12 @@ impl Memory for OpaqueWindow {
     }
 
     fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault> {
-        answer((at, op))
+        answer((at, op.apply(black_box(0))))
     }
 }
 
 impl Window for OpaqueWindow {
-    fn attach(&mut self, at: Address, len: u64) -> Result<(), Fault> {
-        answer((at, len))
+    fn set_segment(&mut self, segment: u8, listing: Option<Listing>) -> Result<(), Fault> {
+        answer((segment, listing))
     }
 }
