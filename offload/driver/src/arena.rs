@@ -1,38 +1,74 @@
 //! A rank's shared memory: one sparse file, and where everything lies in it.
 //!
 //! First the barrier's words and two mailboxes, which neighbours map; then the endpoint, which only
-//! the rank and its engine map; then the segments.
+//! the rank and its engine map; then the board; then the segments.
 
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use hydrant_core::Rank;
-use hydrant_core::shared::{
-    EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Region, Word,
-};
+use hydrant_core::message::max_encoded;
+use hydrant_core::shared::{Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Region, Word};
 
 use crate::error::{SystemError, failed};
-use crate::mapping::memory_file;
-use crate::{Handle, Mapping};
+use crate::mapping::{largest_file, memory_file};
+use crate::{Extent, Handle, Mapping};
 
 /// The largest page size in common use.
 pub const SEGMENT_ALIGN: u64 = 64 << 10;
+/// The tags of a rank's tallies.
+pub const TAGS: usize = 140 << 10;
+/// The bytes of an endpoint's staging space.
+pub const STAGING: usize = 4 << 20;
+/// The notifications on a board. Like all of an arena, they take memory only once touched.
+pub const NOTICES: usize = 33 << 20;
+/// The part of a board after the notifications, where passive messages wait to be fetched.
+pub const POSTBOX: std::ops::Range<u64> = Board::bytes(NOTICES) as u64..Board::bytes(NOTICES) as u64 + (1 << 20);
 
-/// The endpoint between a rank and its engine.
-pub const ENDPOINT: EndpointShape =
-    EndpointShape { capacity: 128 << 10, tags: 68 << 10, staging: 4 << 20 };
-
-const MAILBOX: MailboxShape = MailboxShape { hot: 12, common: 4, capacity: 64 << 10 };
 const GATE_BYTES: usize = 16 << 10;
-const FRONT_BYTES: u64 = (GATE_BYTES + 2 * MAILBOX.bytes()) as u64;
-const ENDPOINT_AT: u64 = FRONT_BYTES.next_multiple_of(SEGMENT_ALIGN);
+/// No part of an arena is used twice, so it is as long as a file can be.
+const ARENA_BYTES: u64 = 1 << 62;
 
-/// Where an arena's first segment starts.
-pub const FIRST_SEGMENT: u64 =
-    (ENDPOINT_AT + ENDPOINT.bytes() as u64).next_multiple_of(SEGMENT_ALIGN);
+/// The sizes in a job's arenas, which follow from its largest message.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// The most payload bytes inside a message.
+    pub payload: usize,
+}
+
+impl Layout {
+    fn mailbox(self) -> MailboxShape {
+        MailboxShape { hot: 12, common: 4, capacity: (3 * max_encoded(self.payload)).next_power_of_two().max(64 << 10) }
+    }
+
+    /// The endpoint between a rank and its engine.
+    pub fn endpoint(self) -> EndpointShape {
+        EndpointShape { capacity: 2 * self.mailbox().capacity, tags: TAGS, staging: STAGING }
+    }
+
+    fn front_bytes(self) -> u64 {
+        (GATE_BYTES + 2 * self.mailbox().bytes()) as u64
+    }
+
+    fn endpoint_at(self) -> u64 {
+        self.front_bytes().next_multiple_of(SEGMENT_ALIGN)
+    }
+
+    fn board_at(self) -> u64 {
+        (self.endpoint_at() + self.endpoint().bytes() as u64).next_multiple_of(SEGMENT_ALIGN)
+    }
+
+    /// Where an arena's first segment starts.
+    pub fn first_segment(self) -> u64 {
+        (self.board_at() + POSTBOX.end).next_multiple_of(SEGMENT_ALIGN)
+    }
+}
 
 /// A rank's own arena, or another's.
 pub struct Arena {
-    file: OwnedFd,
+    file: Arc<OwnedFd>,
+    handle: Handle,
+    layout: Layout,
 }
 
 /// The ends that only an arena's owner has.
@@ -43,59 +79,71 @@ pub struct OwnEnds {
     pub endpoint: Option<HostEnd<'static>>,
 }
 
+/// A rank's board, mapped for good.
+#[derive(Clone, Copy)]
+pub struct BoardView {
+    /// Its list of segments and its notifications.
+    pub board: Board<'static>,
+    /// All of it, as the segment that it also is.
+    pub extent: Extent,
+    /// The rank's arena, beside which the files of its segments are.
+    pub owner: Handle,
+}
+
 impl Arena {
-    /// Makes this rank's arena, with room for `segments` bytes that cost nothing until touched.
-    pub fn create(segments: u64, with_endpoint: bool) -> Result<(Self, OwnEnds), SystemError> {
-        let arena =
-            Self { file: memory_file("hydrant-arena", FIRST_SEGMENT.saturating_add(segments))? };
+    /// Makes this rank's arena.
+    pub fn create(layout: Layout, with_endpoint: bool) -> Result<(Self, OwnEnds), SystemError> {
+        let file = memory_file("hydrant-arena", ARENA_BYTES.min(largest_file()).max(layout.first_segment()))?;
+        let arena = Self { handle: Handle::of(&file), file: file.into(), layout };
         // SAFETY: the file is new, and this is the only call that makes these ends of it.
-        let mailboxes = arena.front()?.1.map(|region| unsafe { Mailbox::new(region, MAILBOX) });
+        let mailboxes = arena.front()?.1.map(|region| unsafe { Mailbox::new(region, layout.mailbox()) });
         let region = with_endpoint.then(|| arena.endpoint()).transpose()?;
         // SAFETY: as above.
-        let endpoint = region.map(|region| unsafe { HostEnd::new(region, ENDPOINT) });
+        let endpoint = region.map(|region| unsafe { HostEnd::new(region, layout.endpoint()) });
         Ok((arena, OwnEnds { mailboxes, endpoint }))
     }
 
     /// Opens the arena of a rank that is waiting for this.
-    pub fn open(handle: Handle) -> Result<Self, SystemError> {
-        Ok(Self { file: handle.open()? })
+    pub fn open(handle: Handle, layout: Layout) -> Result<Self, SystemError> {
+        Ok(Self { file: handle.open()?.into(), handle, layout })
     }
 
     /// What other processes open it by.
     pub fn handle(&self) -> Handle {
-        Handle::of(&self.file)
+        self.handle
     }
 
-    /// Maps a segment.
-    pub fn segment(&self, offset: u64, len: u64) -> Result<Mapping, SystemError> {
-        if offset < FIRST_SEGMENT {
-            return Err(failed("map a segment")(std::io::Error::other("it overlaps the queues")));
-        }
-        Mapping::new(&self.file, offset, len)
+    pub(crate) fn file(&self) -> Arc<OwnedFd> {
+        self.file.clone()
+    }
+
+    pub(crate) fn board(&self) -> Result<BoardView, SystemError> {
+        let mapping = Mapping::new(&self.file, self.layout.board_at(), POSTBOX.end)?;
+        let extent = mapping.extent();
+        Ok(BoardView { board: Board::new(mapping.keep().cut(POSTBOX.start as usize)), extent, owner: self.handle })
     }
 
     /// The barrier's words, and `sender`'s ways into the mailboxes.
-    pub(crate) fn visit(
-        &self,
-        sender: Rank,
-    ) -> Result<(&'static [Word], [Outbox<'static>; 2]), SystemError> {
+    pub(crate) fn visit(&self, sender: Rank) -> Result<(&'static [Word], [Outbox<'static>; 2]), SystemError> {
         let (gate, mailboxes) = self.front()?;
         // SAFETY: every process uses these parts of an arena as mailboxes of this shape.
-        Ok((gate.words(), mailboxes.map(|region| unsafe { Outbox::new(region, MAILBOX, sender) })))
+        let outboxes = mailboxes.map(|region| unsafe { Outbox::new(region, self.layout.mailbox(), sender) });
+        Ok((gate.words(), outboxes))
     }
 
     pub(crate) fn engine_end(&self) -> Result<EngineEnd<'static>, SystemError> {
-        // SAFETY: a job's plan gives each rank one engine, which opens its endpoint once.
-        unsafe { EngineEnd::open(self.endpoint()?, ENDPOINT) }
+        // SAFETY: a job's plan gives each rank one engine core, which opens its endpoint once.
+        unsafe { EngineEnd::open(self.endpoint()?, self.layout.endpoint()) }
             .map_err(|error| failed("serve a rank")(std::io::Error::other(error)))
     }
 
     fn front(&self) -> Result<(Region<'static>, [Region<'static>; 2]), SystemError> {
-        let mut front = Mapping::new(&self.file, 0, FRONT_BYTES)?.keep();
-        Ok((front.cut(GATE_BYTES), [front.cut(MAILBOX.bytes()), front.cut(MAILBOX.bytes())]))
+        let mut front = Mapping::new(&self.file, 0, self.layout.front_bytes())?.keep();
+        let mailbox = self.layout.mailbox().bytes();
+        Ok((front.cut(GATE_BYTES), [front.cut(mailbox), front.cut(mailbox)]))
     }
 
     fn endpoint(&self) -> Result<Region<'static>, SystemError> {
-        Ok(Mapping::new(&self.file, ENDPOINT_AT, ENDPOINT.bytes() as u64)?.keep())
+        Ok(Mapping::new(&self.file, self.layout.endpoint_at(), self.layout.endpoint().bytes() as u64)?.keep())
     }
 }

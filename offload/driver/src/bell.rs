@@ -1,8 +1,11 @@
 //! Waking a process whose work arrives through shared memory, which cannot wake anybody.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Duration;
 
 use hydrant_core::shared::{Sleeper, Waker, Word};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::thread::{MembarrierCommand, membarrier};
 use serde::{Deserialize, Serialize};
@@ -11,15 +14,27 @@ use crate::error::{SystemError, failed};
 use crate::mapping::memory_file;
 use crate::{Handle, Mapping};
 
-/// A process's own bell: a shared word that says when it sleeps, and a pipe that it sleeps on.
+/// How often a sleeper looks for itself if it could not fence the others.
+const UNFENCED_NAP: Duration = Duration::from_millis(1);
+
+/// Whom a ring is for. A progress thread listens for the core alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listener {
+    /// Frames have arrived or, for an engine, commands.
+    Core = 0,
+    /// There is something for the program.
+    Host = 1,
+}
+
+/// A bell of one's own: shared words that say who sleeps, and a pipe to sleep on.
 pub struct Bell {
-    sleeper: Sleeper<'static>,
+    sleepers: [Sleeper<'static>; 2],
     file: OwnedFd,
     pipe: OwnedFd,
-    /// With no writer, the pipe would read as closed.
-    _writer: OwnedFd,
+    writer: Kicker,
     /// `membarrier` works here, so the rare sleeper can pay for the fences of the busy senders.
     fences_others: bool,
+    fenced: bool,
 }
 
 /// What other processes reach a bell by.
@@ -30,30 +45,31 @@ pub struct BellHandle {
     fences_others: bool,
 }
 
-/// Rings another process's bell.
+/// Ends a sleep on a bell, or the next one.
+#[derive(Clone)]
+pub struct Kicker(Arc<OwnedFd>);
+
+/// Rings a bell for one listener.
 pub struct BellPull {
     waker: Waker<'static>,
-    pipe: OwnedFd,
+    words: &'static [Word],
+    fenced: bool,
+    pipe: Kicker,
 }
 
-fn map_word(file: &OwnedFd) -> Result<&'static Word, SystemError> {
-    Ok(&Mapping::new(file, 0, size_of::<Word>() as u64)?.keep().words()[0])
+fn map_words(file: &OwnedFd) -> Result<&'static [Word], SystemError> {
+    Ok(Mapping::new(file, 0, size_of::<[Word; 2]>() as u64)?.keep().words())
 }
 
 impl Bell {
-    /// Makes this process's bell. It is quickest before the process has a second thread.
+    /// Makes a bell. That is quickest before the process has a second thread.
     pub fn new() -> Result<Self, SystemError> {
-        let file = memory_file("hydrant-bell", size_of::<Word>() as u64)?;
-        let (pipe, writer) =
-            pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(failed("make a pipe"))?;
+        let file = memory_file("hydrant-bell", size_of::<[Word; 2]>() as u64)?;
+        let (pipe, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(failed("make a pipe"))?;
         let fences_others = membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
-        Ok(Self {
-            sleeper: Sleeper::new(map_word(&file)?),
-            file,
-            pipe,
-            _writer: writer,
-            fences_others,
-        })
+        let words = map_words(&file)?;
+        let sleepers = [&words[0], &words[1]].map(Sleeper::new);
+        Ok(Self { sleepers, file, pipe, writer: Kicker(writer.into()), fences_others, fenced: true })
     }
 
     /// What other processes reach it by.
@@ -62,45 +78,65 @@ impl Bell {
         BellHandle { file, pipe, fences_others: self.fences_others }
     }
 
-    /// Gives this process a way to ring `other`, whose owner is waiting for this.
+    /// For this process's other threads.
+    pub fn kicker(&self) -> Kicker {
+        self.writer.clone()
+    }
+
+    /// Gives this process a way to ring `other` for its core. Its owner is waiting for this.
     pub fn reach(&self, other: BellHandle) -> Result<BellPull, SystemError> {
-        let waker =
-            Waker::new(map_word(&other.file.open()?)?, self.fences_others && other.fences_others);
+        let (words, fenced) = (map_words(&other.file.open()?)?, self.fences_others && other.fences_others);
         // It is open for reading too, so that ringing a process which has exited raises no SIGPIPE.
-        Ok(BellPull { waker, pipe: other.pipe.open()? })
+        let pipe = Kicker(other.pipe.open()?.into());
+        Ok(BellPull { waker: Waker::new(&words[Listener::Core as usize], fenced), words, fenced, pipe })
     }
 
-    /// Returns false if the fence failed, in which case a ring could be missed.
-    pub(crate) fn announce(&mut self) -> bool {
-        self.sleeper.announce();
-        !self.fences_others || membarrier(MembarrierCommand::GlobalExpedited).is_ok()
+    /// Asks to be rung for the core and, if that is the `listener`, for the host too.
+    ///
+    /// The caller then polls once more, sleeps if that finds nothing, and retracts.
+    pub fn announce(&mut self, listener: Listener) {
+        self.sleepers[..=listener as usize].iter_mut().for_each(Sleeper::announce);
+        self.fenced = !self.fences_others || membarrier(MembarrierCommand::GlobalExpedited).is_ok();
     }
 
-    pub(crate) fn retract(&mut self) {
-        self.sleeper.retract();
+    /// Ends an announcement.
+    pub fn retract(&mut self) {
+        self.sleepers.iter_mut().for_each(Sleeper::retract);
     }
 
-    pub(crate) fn silence(&self) {
-        let _ = rustix::io::read(&self.pipe, &mut [0; 1024]);
+    /// Sleeps until it is rung, one of `others` is readable, or `timeout` has passed.
+    pub fn sleep(&self, others: [Option<BorrowedFd>; 2], timeout: Option<Duration>) {
+        let timeout = timeout.into_iter().chain((!self.fenced).then_some(UNFENCED_NAP)).min();
+        let bell = self.pipe.as_fd();
+        let mut fds = [None, others[0], others[1]].map(|fd| PollFd::from_borrowed_fd(fd.unwrap_or(bell), PollFlags::IN));
+        // A signal ends the sleep early, which is harmless.
+        let _ = poll(&mut fds, timeout.and_then(|it| Timespec::try_from(it).ok()).as_ref());
+        if !fds[0].revents().is_empty() {
+            let _ = rustix::io::read(bell, &mut [0; 1024]);
+        }
     }
+}
 
-    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
-        self.pipe.as_fd()
+impl Kicker {
+    /// Costs a system call.
+    #[cold]
+    pub fn kick(&self) {
+        // The only failure is a full pipe, which wakes its reader as well.
+        let _ = rustix::io::write(&*self.0, &[0]);
     }
 }
 
 impl BellPull {
-    /// Call after making work visible. It costs one load unless the other process sleeps.
+    /// Another pull on the same bell.
+    pub fn for_listener(&self, listener: Listener) -> Self {
+        Self { waker: Waker::new(&self.words[listener as usize], self.fenced), pipe: self.pipe.clone(), ..*self }
+    }
+
+    /// Call after making work visible. It costs one load unless the listener sleeps.
     #[inline(always)]
     pub fn ring(&mut self) {
         if self.waker.must_ring() {
-            self.wake();
+            self.pipe.kick();
         }
-    }
-
-    #[cold]
-    fn wake(&self) {
-        // The only failure is a full pipe, which wakes its reader as well.
-        let _ = rustix::io::write(&self.pipe, &[0]);
     }
 }

@@ -1,4 +1,4 @@
-//! The engine's loop: one link, and a core for each rank of the node.
+//! The engine's loop: on one processor core, one link and a protocol core for each rank served.
 
 use std::os::fd::BorrowedFd;
 
@@ -7,8 +7,8 @@ use hydrant_core::{Link, Micros, Rank, Service};
 
 use crate::clock::Clock;
 use crate::error::{SystemError, failed};
-use crate::memory::ArenaWindow;
-use crate::{Arena, BellPull, Idle, Network, Watch};
+use crate::window::ArenaWindow;
+use crate::{Arena, Backoff, Bell, BellPull, Extent, Listener, Manner, Network};
 
 /// How often an engine that never sleeps asks whether the job is over.
 const DISMISSAL_CHECK: Micros = 10_000;
@@ -23,23 +23,23 @@ pub struct Guest {
     pub bell: BellPull,
 }
 
-/// Runs the cores of a node's ranks, whatever those ranks are doing.
+/// Runs the cores of some of a node's ranks, whatever those ranks are doing.
 pub struct Engine {
     /// In order of rank.
     ranks: Vec<Rank>,
     services: Vec<(Service<'static, ArenaWindow>, BellPull)>,
     network: Network,
     clock: Clock,
-    idle: Idle,
 }
 
 impl Engine {
     /// `guests` is not empty, and is in order of rank.
-    pub fn new(guests: Vec<Guest>, network: Network, idle: Idle) -> Result<Self, SystemError> {
+    pub fn new(guests: Vec<Guest>, network: Network) -> Result<Self, SystemError> {
         let ranks = guests.iter().map(|guest| guest.rank).collect();
         let serve = |Guest { rank, arena, bell }| {
             let ((config, block), end) = (network.equip(rank), arena.engine_end()?);
-            let window = ArenaWindow::new(arena, end.staging);
+            let staging = Extent::new(end.staging.as_ptr(), end.staging.size());
+let window = ArenaWindow::new(arena.handle(), arena.board()?.extent, staging);
             let service = Service::new(config, block, end, window);
             Ok((
                 service.map_err(|error| failed("start a core")(std::io::Error::other(error)))?,
@@ -47,12 +47,12 @@ impl Engine {
             ))
         };
         let services = guests.into_iter().map(serve).collect::<Result<_, SystemError>>()?;
-        Ok(Self { ranks, services, network, clock: Clock::new(), idle })
+        Ok(Self { ranks, services, network, clock: Clock::new() })
     }
 
     /// Serves until `dismissed` says so. `dismissal` becomes readable by then.
-    pub fn run(&mut self, dismissal: Option<BorrowedFd>, dismissed: impl Fn() -> bool) {
-        let mut next_check = 0;
+    pub fn run(&mut self, mut bell: Bell, manner: Manner, dismissal: Option<BorrowedFd>, dismissed: impl Fn() -> bool) {
+        let (mut backoff, mut next_check) = (Backoff::default(), 0);
         loop {
             let now = self.clock.recent();
             if now >= next_check {
@@ -61,24 +61,32 @@ impl Engine {
                 }
                 next_check = now + DISMISSAL_CHECK;
             }
-            let moved = self.poll(now);
-            if moved {
-                self.idle.reset();
-            } else if self.idle.pause() {
-                let deadline =
-                    self.services.iter().filter_map(|(it, _)| it.core().deadline()).min();
-                let timeout = deadline.map(|deadline| self.clock.until(deadline));
-                self.idle.sleep(Watch {
-                    fds: [self.network.fd(), dismissal],
-                    timeout,
-                    unannounced: false,
-                });
+            let mut moved = self.poll(now);
+            if !moved && backoff.pause(manner) {
+                moved = self.sleep(&mut bell, dismissal);
                 next_check = 0;
             }
-            if moved || !self.idle.is_spinning() {
+            if moved || !backoff.is_spinning() {
                 self.clock.expire();
             }
+            if moved {
+                backoff.reset();
+            }
         }
+    }
+
+    /// Returns true, without having slept, if work came first.
+    #[cold]
+    fn sleep(&mut self, bell: &mut Bell, dismissal: Option<BorrowedFd>) -> bool {
+        bell.announce(Listener::Core);
+        let now = self.clock.now();
+        let moved = self.poll(now);
+        if !moved {
+            let deadline = self.services.iter().filter_map(|(it, _)| it.core().deadline()).min();
+            bell.sleep([self.network.fd(), dismissal], deadline.map(|deadline| self.clock.until(deadline)));
+        }
+        bell.retract();
+        moved
     }
 
     #[inline]

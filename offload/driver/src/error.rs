@@ -14,3 +14,10 @@ pub struct SystemError {
 pub(crate) fn failed<E: Into<io::Error>>(action: &'static str) -> impl FnOnce(E) -> SystemError {
     move |cause| SystemError { action, cause: cause.into() }
 }
+
+impl SystemError {
+    /// The same cause, under a step that says more.
+    pub(crate) fn during(self, action: &'static str) -> Self {
+        Self { action, ..self }
+    }
+}

@@ -1,15 +1,16 @@
-//! A core that runs in its rank's own process, inside library calls.
+//! A core that runs in its rank's own process.
 
-use hydrant_core::message::{Class, Message};
+use std::time::Duration;
+
 use hydrant_core::shared::{Tallies, TallyReader, Word};
-use hydrant_core::{ConfigError, Core, Declined, Link, Micros, Operation, Queued, Rank};
+use hydrant_core::{ConfigError, Core, Link, Micros, Rank};
 
 use crate::clock::Clock;
-use crate::{Extents, Network, Watch};
+use crate::{Extents, Network};
 
 /// A core with its link, its memory and its clock.
 pub struct Inline {
-    /// The protocol.
+    /// The protocol. After it has queued something fresh, call [`push`](Self::push).
     pub core: Core<'static>,
     /// The rank's memory.
     pub memory: Extents,
@@ -17,47 +18,30 @@ pub struct Inline {
     clock: Clock,
     /// The time of the poll that is under way.
     now: Micros,
+    /// The last poll left the core with nothing to do, and nothing has been queued since.
+    dormant: bool,
 }
 
 impl Inline {
     /// Starts `rank`'s core, which counts finished operations in `tallies`.
-    pub fn new(
-        rank: Rank,
-        network: Network,
-        memory: Extents,
-        tallies: &'static [Word],
-    ) -> Result<(Self, TallyReader<'static>), ConfigError> {
+    pub fn new(rank: Rank, network: Network, memory: Extents, tallies: &'static [Word]) -> Result<(Self, TallyReader<'static>), ConfigError> {
         let (config, block) = network.equip(rank);
         let core = Core::new(config, block, Tallies::new(tallies))?;
-        Ok((Self { core, memory, network, clock: Clock::new(), now: 0 }, TallyReader::new(tallies)))
+        Ok((Self { core, memory, network, clock: Clock::new(), now: 0, dormant: true }, TallyReader::new(tallies)))
     }
 
-    /// Queues a request, and sends it unless it is better batched.
-    #[inline(always)]
-    pub fn request(&mut self, peer: Rank, message: &Message) -> Result<(), Declined> {
-        let queued = self.core.send(peer, Class::Request, message)?;
-        self.push(peer, queued);
-        Ok(())
-    }
-
-    /// Queues an operation, and sends it unless it is better batched.
-    #[inline(always)]
-    pub fn post(&mut self, peer: Rank, operation: Operation, tag: u32) -> Result<(), Declined> {
-        let queued = self.core.post(peer, operation, tag, &self.memory)?;
-        self.push(peer, queued);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn push(&mut self, peer: Rank, queued: Queued) {
-        if queued == Queued::Fresh {
-            self.push_now(peer);
-        }
-    }
-
+    /// Sends what is queued for `peer`, unless it is better batched.
     #[inline(never)]
-    fn push_now(&mut self, peer: Rank) {
+    pub fn push(&mut self, peer: Rank) {
+        self.dormant = false;
         self.core.push(peer, &mut self.network, &self.memory, || self.clock.now());
+    }
+
+    /// Whether a poll is sure to find nothing. On shared memory, where a core seldom has work,
+    /// this is far cheaper than the poll.
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.dormant && self.network.is_known_empty()
     }
 
     /// Starts a poll: takes in a burst of frames, and says whether there were any.
@@ -73,6 +57,7 @@ impl Inline {
     #[inline]
     pub fn transmit(&mut self) -> bool {
         self.core.transmit(&mut self.network, &mut self.memory, self.now);
+        self.dormant = self.network.is_known_empty() && self.core.is_dormant();
         self.network.take_sent()
     }
 
@@ -90,9 +75,8 @@ impl Inline {
         }
     }
 
-    /// What must end a sleep for the core's sake.
-    pub fn watch(&mut self) -> Watch<'_> {
-        let timeout = self.core.deadline().map(|deadline| self.clock.until(deadline));
-        Watch { fds: [self.network.fd(), None], timeout, unannounced: false }
+    /// How long it may sleep before the core's next timer.
+    pub fn timeout(&mut self) -> Option<Duration> {
+        self.core.deadline().map(|deadline| self.clock.until(deadline))
     }
 }

@@ -4,29 +4,42 @@
 
 #[allow(unsafe_code)]
 mod arena;
+mod backoff;
 mod bell;
 mod capacity;
 mod clock;
 mod engine;
 mod error;
-mod idle;
 mod inline;
 pub mod link;
+#[allow(unsafe_code)]
+mod lock;
 #[allow(unsafe_code)]
 mod mapping;
 #[allow(unsafe_code)]
 mod memory;
+mod neighbours;
 mod network;
-mod shm;
+#[allow(unsafe_code)]
+pub mod raw;
+mod storage;
+#[allow(unsafe_code)]
+mod threads;
+#[allow(unsafe_code)]
+mod window;
 
-pub use arena::{Arena, ENDPOINT, FIRST_SEGMENT, OwnEnds, SEGMENT_ALIGN};
-pub use bell::{Bell, BellHandle, BellPull};
+pub use arena::{Arena, BoardView, Layout, NOTICES, OwnEnds, POSTBOX, SEGMENT_ALIGN, STAGING, TAGS};
+pub use backoff::{Backoff, Manner};
+pub use bell::{Bell, BellHandle, BellPull, Kicker, Listener};
 pub use capacity::{Capacity, allow_descriptors};
 pub use engine::{Engine, Guest};
 pub use error::SystemError;
-pub use idle::{Idle, Manner, Watch};
 pub use inline::Inline;
+pub use lock::{Guard, Lock, LockError};
 pub use mapping::{Handle, Mapping};
 pub use memory::{Extent, Extents};
+pub use neighbours::{Neighbour, Neighbourhood};
 pub use network::{Network, Port};
-pub use shm::{Neighbour, Neighbourhood};
+pub use storage::{Source, Storage};
+pub use threads::{Beacon, pin_to_share, spawn_deaf, thread_id};
+pub use window::allow_engine;

@@ -1,16 +1,20 @@
 //! Memory files, and mappings of them.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::ptr;
 
 use hydrant_core::shared::Region;
 use rustix::fs::{self, MemfdFlags, Mode, OFlags, SealFlags};
-use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 use crate::Extent;
 use crate::error::{SystemError, failed};
+
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
 /// A descriptor, as another process of the same user on this machine can open it.
 ///
@@ -18,31 +22,46 @@ use crate::error::{SystemError, failed};
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Handle {
     process: u32,
-    descriptor: i32,
+    descriptor: u32,
 }
 
 impl Handle {
     pub(crate) fn of(fd: &OwnedFd) -> Self {
-        Self { process: std::process::id(), descriptor: fd.as_raw_fd() }
+        Self { process: std::process::id(), descriptor: fd.as_raw_fd() as u32 }
     }
 
-    /// Its owner must be waiting for this, or the number could by now mean something else.
+    pub(crate) fn process(self) -> u32 {
+        self.process
+    }
+
+    /// Another descriptor of the same process.
+    pub fn sibling(self, descriptor: u32) -> Self {
+        Self { descriptor, ..self }
+    }
+
+    /// The caller makes sure that its owner had not closed it, as the number could then mean anything.
     pub(crate) fn open(self) -> Result<OwnedFd, SystemError> {
         let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
-        fs::open(path, OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty())
+        fs::open(path, OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty())
             .map_err(failed("open another process's shared memory through /proc"))
     }
+
+    /// Maps part of the file, on the same condition as opening it.
+    pub fn map(self, offset: u64, len: u64) -> Result<Mapping, SystemError> {
+        Mapping::new(self.open()?, offset, len)
+    }
+}
+
+/// The largest file that this process may make. Past it the kernel sends a signal, not an error.
+pub(crate) fn largest_file() -> u64 {
+    getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }
 
 /// A sparse, zeroed file in memory. It cannot shrink, so no mapping of it can lose its pages.
 pub(crate) fn memory_file(name: &str, len: u64) -> Result<OwnedFd, SystemError> {
     let create = || -> rustix::io::Result<OwnedFd> {
         let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        // Past this limit the kernel sends a signal rather than an error.
-        if rustix::process::getrlimit(rustix::process::Resource::Fsize)
-            .current
-            .is_some_and(|it| it < len)
-        {
+        if len > largest_file() {
             return Err(rustix::io::Errno::FBIG);
         }
         fs::ftruncate(&file, len)?;
@@ -52,46 +71,76 @@ pub(crate) fn memory_file(name: &str, len: u64) -> Result<OwnedFd, SystemError> 
     create().map_err(failed("create shared memory"))
 }
 
-/// Part of a memory file, mapped until dropped.
+/// Part of a file, mapped until dropped.
 pub struct Mapping {
-    start: *mut u8,
-    len: usize,
+    extent: Extent,
+    /// In whole blocks, since huge pages cannot be unmapped in part.
+    mapped: usize,
 }
 
 impl Mapping {
     pub(crate) fn new(file: impl AsFd, offset: u64, len: u64) -> Result<Self, SystemError> {
         let map = || -> io::Result<Self> {
-            let size = fs::fstat(&file)?.st_size as u64;
-            if offset.checked_add(len).is_none_or(|end| end > size) {
+            let status = fs::fstat(&file)?;
+            if offset.checked_add(len).is_none_or(|end| end > status.st_size as u64) {
                 return Err(io::Error::other("the range is outside its file"));
             }
             let len = usize::try_from(len).map_err(io::Error::other)?;
-            let access = ProtFlags::READ | ProtFlags::WRITE;
+            let mapped = len.max(1).next_multiple_of((status.st_blksize as usize).max(1));
             // SAFETY: the kernel picks the place, so no existing memory is affected.
-            let start = unsafe {
-                mm::mmap(ptr::null_mut(), len.max(1), access, MapFlags::SHARED, &file, offset)?
-            };
-            Ok(Self { start: start.cast(), len })
+            let start = unsafe { mm::mmap(ptr::null_mut(), mapped, READ_WRITE, MapFlags::SHARED, &file, offset)? };
+            Ok(Self { extent: Extent::new(start.cast(), len), mapped })
         };
         map().map_err(failed("map shared memory"))
     }
 
     /// Where it is, for as long as it lives.
     pub fn extent(&self) -> Extent {
-        Extent { start: self.start, len: self.len as u64 }
+        self.extent
     }
 
     /// Keeps it until the process ends, which is how long a job lasts.
     pub fn keep(self) -> Region<'static> {
-        let mapping = std::mem::ManuallyDrop::new(self);
+        let Extent { len, .. } = self.extent;
         // SAFETY: it starts on a page, and is never unmapped.
-        unsafe { Region::new(mapping.start, mapping.len) }
+        unsafe { Region::new(ManuallyDrop::new(self).extent.at(0), len as usize) }
+    }
+
+    /// Lets go of the file, and leaves private zeroes at its addresses for good.
+    ///
+    /// Threads reach mapped segments with no lock, so one may be in the middle of a copy.
+    pub fn retire(self) {
+        let (mapping, flags) = (ManuallyDrop::new(self), MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
+        // SAFETY: the range is ours, and stays readable and writable whether or not this works.
+        let _ = unsafe { mm::mmap_anonymous(mapping.extent.at(0).cast(), mapping.mapped, READ_WRITE, flags) };
+    }
+
+    /// Takes its pages from one NUMA node.
+    pub(crate) fn bind_to_node(&self, node: u32) -> Result<(), SystemError> {
+        const BIND: usize = 2;
+        let mut nodes = [0 as libc::c_ulong; 16];
+        let bits = libc::c_ulong::BITS;
+        let word = nodes.get_mut((node / bits) as usize);
+        word.into_iter().for_each(|word| *word = 1 << (node % bits));
+        let most = nodes.len() * bits as usize + 1;
+        // SAFETY: it reads the mask, and changes only where this mapping's pages will come from.
+        match unsafe { libc::syscall(libc::SYS_mbind, self.extent.at(0), self.mapped, BIND, nodes.as_ptr(), most, 0) } {
+            0 => Ok(()),
+            _ => Err(failed("take memory from that NUMA node")(io::Error::last_os_error())),
+        }
+    }
+
+    /// Makes all its pages resident.
+    pub(crate) fn prefault(&self) -> Result<(), SystemError> {
+        // SAFETY: it changes no contents.
+        unsafe { mm::madvise(self.extent.at(0).cast(), self.extent.len as usize, Advice::LinuxPopulateWrite) }
+            .map_err(failed("make a segment's pages resident"))
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is the whole of a mapping that nothing else owns.
-        let _ = unsafe { mm::munmap(self.start.cast(), self.len.max(1)) };
+        let _ = unsafe { mm::munmap(self.extent.at(0).cast(), self.mapped) };
     }
 }

@@ -1,91 +1,83 @@
 //! A rank's memory as loads and stores.
 
 use std::ptr;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use hydrant_core::shared::Region;
-use hydrant_core::{Address, Atomic, Fault, Memory, Window};
+use hydrant_core::{Address, Atomic, Fault, Grid, Memory};
 
-use crate::{Arena, Mapping};
+use crate::raw;
 
-/// Where some memory is in this process.
+/// Where some memory is in a process.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
-    /// Its first byte.
-    pub start: *mut u8,
+    /// The address of its first byte, whose provenance is exposed.
+    pub start: usize,
     /// Its size in bytes.
     pub len: u64,
 }
 
 impl Extent {
-    /// Carries out `op` with the processor's own atomics, as every process that maps a word does.
-    ///
-    /// # Safety
-    ///
-    /// The 8 bytes at `word` are mapped.
+    /// The extent of `len` bytes at `start`.
+    pub fn new(start: *mut u8, len: usize) -> Self {
+        Self { start: start.expose_provenance(), len: len as u64 }
+    }
+
+    /// The byte at `offset`.
     #[inline(always)]
-    pub unsafe fn atomic(word: *mut u8, op: Atomic) -> Result<u64, Fault> {
-        if !word.cast::<AtomicU64>().is_aligned() {
-            return Err(Fault::Misaligned);
-        }
-        // SAFETY: it is mapped and aligned.
-        let word = unsafe { AtomicU64::from_ptr(word.cast()) };
-        Ok(match op {
-            Atomic::FetchAdd(addend) => word.fetch_add(addend, AcqRel),
-            Atomic::CompareSwap { expected, new } => {
-                word.compare_exchange(expected, new, AcqRel, Acquire).unwrap_or_else(|found| found)
-            }
-        })
+    pub fn at(&self, offset: u64) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.start.wrapping_add(offset as usize))
     }
 }
 
-/// The segments of one rank, and what its private addresses mean.
-pub struct Extents([Option<Extent>; 256]);
+/// The segments of one rank with their generations, its board, and what private addresses mean.
+pub struct Extents([Option<(u16, Extent)>; Address::PRIVATE as usize + 1]);
 
 impl Extents {
     /// For a core in its rank's own process, where a private address is a virtual one.
     ///
     /// # Safety
     ///
-    /// Every private address given to the core is that of a buffer which stays valid, and
-    /// otherwise untouched, until the operation finishes or the core is never run again.
-    pub unsafe fn of_this_process() -> Self {
-        Self::with_private(Extent { start: ptr::null_mut(), len: u64::MAX })
+    /// The board stays mapped. Every private address given to the core is that of a buffer which
+    /// stays valid, and otherwise untouched, for as long as the core may use it.
+    pub unsafe fn of_this_process(board: Extent) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(board, Extent { start: 0, len: u64::MAX }) }
     }
 
-    fn with_private(private: Extent) -> Self {
-        let mut extents = [None; 256];
-        extents[usize::from(Address::PRIVATE)] = Some(private);
+    /// # Safety
+    ///
+    /// Both extents stay valid.
+    pub(crate) unsafe fn new(board: Extent, private: Extent) -> Self {
+        let mut extents = [None; _];
+        extents[usize::from(Address::BOARD)] = Some((0, board));
+        extents[usize::from(Address::PRIVATE)] = Some((0, private));
         Self(extents)
     }
 
-    /// Sets or clears a segment.
+    /// Sets a segment with its generation, or clears it.
     ///
     /// # Safety
     ///
-    /// The extent stays mapped until it is replaced, or this is dropped.
-    pub unsafe fn set(&mut self, segment: u8, extent: Option<Extent>) {
+    /// The extent stays valid until it is replaced, or this is dropped.
+    pub unsafe fn set(&mut self, segment: u8, extent: Option<(u16, Extent)>) {
         self.0[usize::from(segment)] = extent;
     }
 
+    /// Where `len` bytes at `at` are.
     #[inline(always)]
-    fn find(&self, at: Address, len: u64) -> Result<*mut u8, Fault> {
-        let extent = self.0[usize::from(at.segment)].ok_or(Fault::NoSegment)?;
-        at.within(len, extent.len)?;
-        Ok(ptr::with_exposed_provenance_mut(extent.start.expose_provenance() + at.offset as usize))
+    pub fn find(&self, at: Address, len: u64) -> Result<*mut u8, Fault> {
+        match self.0.get(usize::from(at.segment)) {
+            Some(Some((generation, extent))) if *generation == at.generation => {
+                at.within(len, extent.len).map(|()| extent.at(at.offset))
+            }
+            _ => Err(Fault::NoSegment),
+        }
     }
-}
 
-/// A word is the commonest size, and a call to `memcpy` would cost more than moving it.
-///
-/// # Safety
-///
-/// As for [`ptr::copy`].
-#[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { if len == 8 { ptr::copy(from, to, 8) } else { ptr::copy(from, to, len) } }
+    /// Where a grid's origin is, and how many of its pieces `len` bytes are.
+    pub(crate) fn find_grid(&self, origin: Address, grid: &Grid, first: u64, len: usize) -> Result<(*mut u8, u64), Fault> {
+        grid.check_part(origin, first, len, self)?;
+        Ok((self.find(origin, 0)?, len as u64 / grid.piece))
+    }
 }
 
 impl Memory for Extents {
@@ -98,7 +90,7 @@ impl Memory for Extents {
     fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
         let from = self.find(at, into.len() as u64)?;
         // SAFETY: the range is inside an extent.
-        unsafe { copy(from, into.as_mut_ptr(), into.len()) };
+        unsafe { raw::copy(from, into.as_mut_ptr(), into.len()) };
         Ok(())
     }
 
@@ -106,59 +98,33 @@ impl Memory for Extents {
     fn write(&mut self, at: Address, from: &[u8]) -> Result<(), Fault> {
         let to = self.find(at, from.len() as u64)?;
         // SAFETY: the range is inside an extent.
-        unsafe { copy(from.as_ptr(), to, from.len()) };
+        unsafe { raw::copy(from.as_ptr(), to, from.len()) };
         Ok(())
     }
 
     #[inline(always)]
     fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault> {
         // SAFETY: the word is inside an extent.
-        unsafe { Extent::atomic(self.find(at, 8)?, op) }
+        unsafe { raw::atomic(self.find(at, op.width() as u64)?, op) }
     }
-}
 
-/// A rank's memory as its engine sees it: segments of its arena, and the staging space.
-pub(crate) struct ArenaWindow {
-    extents: Extents,
-    mappings: [Option<Mapping>; 256],
-    arena: Arena,
-}
-
-impl ArenaWindow {
-    pub fn new(arena: Arena, staging: Region<'static>) -> Self {
-        let staging = Extent { start: staging.as_ptr(), len: staging.size() as u64 };
-        Self { extents: Extents::with_private(staging), mappings: [const { None }; 256], arena }
+    /// Bound memory can start anywhere, so it is the final address that counts.
+    #[inline]
+    fn check_word(&self, at: Address, width: usize) -> Result<(), Fault> {
+        if self.find(at, width as u64)?.addr().is_multiple_of(width) { Ok(()) } else { Err(Fault::Misaligned) }
     }
-}
 
-impl Window for ArenaWindow {
-    fn attach(&mut self, at: Address, len: u64) -> Result<(), Fault> {
-        let mapping = self.arena.segment(at.offset, len).map_err(|_| Fault::Unmappable)?;
-        // SAFETY: the mapping is kept beside its extent, and replaced with it.
-        unsafe { self.extents.set(at.segment, Some(mapping.extent())) };
-        self.mappings[usize::from(at.segment)] = Some(mapping);
+    fn gather(&self, origin: Address, grid: &Grid, first: u64, into: &mut [u8]) -> Result<(), Fault> {
+        let (origin, count) = self.find_grid(origin, grid, first, into.len())?;
+        // SAFETY: the grid is inside an extent, and `into` holds that many pieces.
+        unsafe { raw::copy_pieces(grid, (first, count), (origin, Some(grid.strides)), (into.as_mut_ptr(), None)) };
         Ok(())
     }
-}
 
-impl Memory for ArenaWindow {
-    #[inline(always)]
-    fn check(&self, at: Address, len: u64) -> Result<(), Fault> {
-        self.extents.check(at, len)
-    }
-
-    #[inline(always)]
-    fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
-        self.extents.read(at, into)
-    }
-
-    #[inline(always)]
-    fn write(&mut self, at: Address, from: &[u8]) -> Result<(), Fault> {
-        self.extents.write(at, from)
-    }
-
-    #[inline(always)]
-    fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault> {
-        self.extents.atomic(at, op)
+    fn scatter(&mut self, origin: Address, grid: &Grid, first: u64, from: &[u8]) -> Result<(), Fault> {
+        let (origin, count) = self.find_grid(origin, grid, first, from.len())?;
+        // SAFETY: the grid is inside an extent, and `from` holds that many pieces.
+        unsafe { raw::copy_pieces(grid, (first, count), (from.as_ptr(), None), (origin, Some(grid.strides))) };
+        Ok(())
     }
 }

@@ -5,12 +5,14 @@ use std::os::fd::{AsFd, BorrowedFd};
 use hydrant_core::injector::{Injector, Rates};
 use hydrant_core::{Block, Config, Limits, Link, Path, Rank};
 
-use crate::BellPull;
-use crate::link::{DpdkLink, UdpLink};
+use crate::{BellPull, Layout};
+use crate::link::{DpdkLink, ShmLink, UdpLink};
 
 /// A connected link.
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Port {
+    /// Mailboxes.
+    Shm(ShmLink),
     /// Kernel sockets.
     Udp(UdpLink),
     /// memif cannot wake a sleeper, so it comes with every station's bell.
@@ -23,14 +25,16 @@ pub struct Network {
     path: Path,
     key: u64,
     ranks: u32,
+    payload: u32,
     injector: Option<Injector<'static>>,
     staged: bool,
 }
 
 impl Network {
     /// `faults` are the rates and the seed of the damage done to frames that arrive here.
-    pub fn new(port: Port, key: u64, ranks: u32, faults: Option<(Rates, u64)>) -> Self {
+    pub fn new(port: Port, key: u64, ranks: u32, layout: Layout, faults: Option<(Rates, u64)>) -> Self {
         let mut path = match &port {
+            Port::Shm(link) => link.path(),
             Port::Udp(link) => link.path(),
             Port::Dpdk(link, _) => link.path(),
         };
@@ -39,22 +43,28 @@ impl Network {
             let storage = vec![0; Injector::BYTES].leak().try_into().expect("it has that length");
             Injector::new(rates, seed, storage)
         });
-        Self { port, path, key, ranks, injector, staged: false }
+        Self { port, path, key, ranks, payload: layout.payload as u32, injector, staged: false }
     }
 
     /// What a core needs to speak for `rank` over this network.
     pub(crate) fn equip(&self, rank: Rank) -> (Config, Block<'static>) {
-        let Self { ranks, key, path, .. } = *self;
-        let config = Config { rank, ranks, key, incarnation: 0, path, limits: Limits::HOST };
+        let Self { ranks, key, path, payload, .. } = *self;
+        let config = Config { rank, ranks, key, incarnation: 0, path, limits: Limits { payload, ..Limits::HOST } };
         (config, Block::forever(vec![0; config.block_bytes()].leak()))
     }
 
     /// Readable when a frame has arrived. With none, the bell rings instead.
-    pub(crate) fn fd(&self) -> Option<BorrowedFd<'_>> {
+    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
         match &self.port {
             Port::Udp(link) => Some(link.as_fd()),
-            Port::Dpdk(..) => None,
+            Port::Shm(_) | Port::Dpdk(..) => None,
         }
+    }
+
+    /// Whether no frame is waiting, if that can be told without receiving.
+    #[inline(always)]
+    pub(crate) fn is_known_empty(&self) -> bool {
+        matches!(&self.port, Port::Shm(link) if link.is_empty())
     }
 
     /// Whether a frame was sent since this was last asked. Nothing rings for one sent to ourselves.
@@ -69,6 +79,7 @@ impl Link for Network {
     fn stage(&mut self, to: Rank, len: usize) -> &mut [u8] {
         self.staged = true;
         match &mut self.port {
+            Port::Shm(link) => link.stage(to, len),
             Port::Udp(link) => link.stage(to, len),
             Port::Dpdk(link, _) => link.stage(to, len),
         }
@@ -77,6 +88,7 @@ impl Link for Network {
     #[inline]
     fn flush(&mut self) {
         match &mut self.port {
+            Port::Shm(link) => link.flush(),
             Port::Udp(link) => link.flush(),
             Port::Dpdk(link, bells) => {
                 link.flush();
@@ -97,6 +109,7 @@ impl Link for Network {
             Some(injector) => inject(injector, frame, &mut each),
         };
         match &mut self.port {
+            Port::Shm(link) => link.receive(each),
             Port::Udp(link) => link.receive(each),
             Port::Dpdk(link, _) => {
                 let foreign = link.foreign_frames();

@@ -4,13 +4,16 @@
 //! ranks. Frames are addressed by rank, and those for a station's own ranks come back to it.
 
 mod dpdk;
+#[allow(unsafe_code)]
+mod shm;
 mod udp;
 
 use std::io;
 
 use hydrant_core::link::MIN_MTU;
 
-pub use dpdk::{DpdkConfig, DpdkLink, MAX_DPDK_STATIONS};
+pub use dpdk::{DpdkConfig, DpdkLink, DpdkMesh, MAX_DPDK_STATIONS};
+pub use shm::ShmLink;
 pub use udp::UdpLink;
 
 /// What IPv4 and UDP put in front of a frame. Users count it in an MTU; the core does not.
@@ -29,7 +32,7 @@ pub enum LinkError {
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: io::Error },
     /// The job is too large for a mesh of memif ports, or empty.
-    #[error("the dpdk link joins 1 to {MAX_DPDK_STATIONS} inline ranks or engines, not {0}")]
+    #[error("the dpdk link joins 1 to {MAX_DPDK_STATIONS} stations, not {0}")]
     Stations(usize),
     /// A station's number is out of range.
     #[error("there is no station {station} among {stations}")]
@@ -37,9 +40,12 @@ pub enum LinkError {
     /// A peer did not finish its side of the set-up in time.
     #[error("station {0} did not join the dpdk link: it is late, gone or has another secret")]
     Absent(usize),
-    /// An earlier attempt to connect failed.
-    #[error("the dpdk link failed to connect, and cannot try again in this process")]
-    Spent,
+    /// A process asked for a dpdk link with no station of its own.
+    #[error("a process on the dpdk link needs at least one station")]
+    NoStation,
+    /// A process's stations need too many ports between them.
+    #[error("DPDK gives a process {max} ports, and these stations need {needed}")]
+    Ports { needed: usize, max: usize },
     /// DPDK is missing, or refused a step.
     #[error(transparent)]
     Dpdk(#[from] hydrant_dpdk_sys::Error),

@@ -1,0 +1,67 @@
+//! What the library's own threads need from the system.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{mem, ptr};
+
+use rustix::thread::{CpuSet, Timespec, futex, sched_getaffinity, sched_setaffinity};
+
+use crate::error::{SystemError, failed};
+
+/// A number that no other running thread has, and is never zero.
+#[inline(always)]
+pub fn thread_id() -> usize {
+    thread_local!(static ANCHOR: u8 = const { 0 });
+    ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
+}
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn_deaf(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, SystemError> {
+    // SAFETY: zeroes are a valid signal set, and the calls only read and write those given.
+    let before = unsafe {
+        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        before
+    };
+    let thread = thread::Builder::new().name(name.to_owned()).spawn(work);
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    thread.map_err(failed("start a thread"))
+}
+
+/// Pins this thread, number `index` of `threads`, if the process was given a CPU for each.
+pub fn pin_to_share(index: usize, threads: usize) {
+    let Ok(allowed) = sched_getaffinity(None) else { return };
+    let cpu = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).nth(index);
+    if let Some(cpu) = cpu.filter(|_| allowed.count() as usize == threads) {
+        let mut only = CpuSet::new();
+        only.set(cpu);
+        // Unpinned, it is only slower.
+        let _ = sched_setaffinity(None, &only);
+    }
+}
+
+/// A count that threads can sleep on until it moves.
+#[derive(Default)]
+pub struct Beacon(AtomicU32);
+
+impl Beacon {
+    /// What to pass to `wait`.
+    pub fn count(&self) -> u32 {
+        self.0.load(Ordering::Acquire)
+    }
+
+    /// Sleeps unless there has been a flash since `count`. It may return early.
+    pub fn wait(&self, count: u32, timeout: Option<Duration>) {
+        let timeout = timeout.and_then(|it| Timespec::try_from(it).ok());
+        let _ = futex::wait(&self.0, futex::Flags::PRIVATE, count, timeout.as_ref());
+    }
+
+    /// Wakes every waiter.
+    pub fn flash(&self) {
+        self.0.fetch_add(1, Ordering::Release);
+        let _ = futex::wake(&self.0, futex::Flags::PRIVATE, i32::MAX as u32);
+    }
+}
