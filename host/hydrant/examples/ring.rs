@@ -20,7 +20,7 @@ fn main() -> hydrant::Result<()> {
         request.reply_short(store, &[total]).unwrap();
     })?;
     job.request_short(next, sum, &[])?;
-    job.wait_until(|| numbers.local()[3].get() != 0);
+    job.wait_until(|| numbers.local()[3].get() != 0)?;
 
     println!("rank {} put {} into rank {next}", job.rank(), numbers.local()[3].get());
     job.finish()

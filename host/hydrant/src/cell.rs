@@ -60,15 +60,16 @@ impl<T: Plain> SharedCell<T> {
     pub(crate) fn slice<'a>(range: Mapped) -> Option<&'a [Self]> {
         let start = range.start.cast::<Self>();
         let even = size_of::<T>() > 0 && range.len.is_multiple_of(size_of::<T>());
-        // SAFETY: `Mapped` memory is never unmapped, and any bytes are cells of a `Plain` type.
+        // SAFETY: `Mapped` memory outlives whatever lends the cells, and any bytes are cells of a `Plain` type.
         (even && start.is_aligned())
             .then(|| unsafe { std::slice::from_raw_parts(start, range.len / size_of::<T>()) })
     }
 }
 
 impl SharedCell<u64> {
-    /// The cell as an atomic, which is atomic with [`Job::fetch_add`](crate::Job::fetch_add) and
-    /// [`Job::compare_swap`](crate::Job::compare_swap) from any rank.
+    /// The cell as an atomic, which is atomic with every rank's [`Op`](crate::Op)s on it.
+    ///
+    /// The exception is bound memory that an engine serves: there, use `Op`s on this rank too.
     #[inline]
     pub fn as_atomic(&self) -> &AtomicU64 {
         const { assert!(align_of::<u64>() == align_of::<AtomicU64>()) };
@@ -83,12 +84,18 @@ impl<T: Plain + fmt::Debug> fmt::Debug for SharedCell<T> {
     }
 }
 
-/// A checked range of a segment that this process maps for good. Only the directory makes one.
+/// A checked range of a segment in this process. It is valid for good or, if it is bound memory,
+/// while its segment has a handle or is in the runtime's list.
 #[derive(Clone, Copy)]
 pub(crate) struct Mapped {
     pub start: *mut u8,
     pub len: usize,
 }
+
+// SAFETY: it is shared memory, which any thread may reach.
+unsafe impl Send for Mapped {}
+// SAFETY: as above.
+unsafe impl Sync for Mapped {}
 
 impl Mapped {
     /// Stores the first `len` bytes of `bytes`.

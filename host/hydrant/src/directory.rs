@@ -1,54 +1,165 @@
-//! Every rank's segments: how large they are, and where this process maps them.
+//! Where this process maps its neighbours' segments.
 
-use std::cell::Cell;
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::{Mutex, PoisonError};
 
-use hydrant_offload::Extent;
+use hydrant_core::Address;
+use hydrant_core::shared::{Backing, Board, Listing};
+use hydrant_offload::{BoardView, Extent, Mapping};
 
 use crate::cell::Mapped;
+use crate::error::setup;
 use crate::pointer::Place;
 use crate::{Cause, Error, Rank, Result};
 
-/// It is read without borrowing the rest of the job, so a put on shared memory is a few loads.
+/// What is known of one segment of a neighbour. It never changes, and is never freed.
+struct Part {
+    key: u32,
+    /// The segment exists for as long as its owner's list has this value in `listed`.
+    state: u32,
+    listed: &'static AtomicU32,
+    /// Bound memory, which is reached through its owner's core, starts at zero.
+    extent: Extent,
+}
+
+static ALWAYS_ZERO: AtomicU32 = AtomicU32::new(0);
+static UNKNOWN: Part =
+    Part { key: 0, state: 1, listed: &ALWAYS_ZERO, extent: Extent { start: 0, len: 0 } };
+
+/// It is read with no lock, so a put on shared memory is a few loads from any thread.
 pub(crate) struct Directory {
     pub rank: Rank,
     pub ranks: u32,
-    /// By segment, then by rank. A part that is not mapped here has a null start.
-    segments: [Cell<&'static [Extent]>; 256],
+    first: Rank,
+    /// By neighbour, then by id. A segment is mapped when it is first used.
+    parts: Box<[[AtomicPtr<Part>; 256]]>,
+    boards: Vec<BoardView>,
+    mappings: Mutex<HashMap<(Rank, u8), Mapping>>,
 }
 
 impl Directory {
-    pub fn new(rank: Rank, ranks: u32) -> Self {
-        Self { rank, ranks, segments: [const { Cell::new(&[] as &[Extent]) }; 256] }
+    /// `boards` are those of the neighbours, the ranks from `first` on.
+    pub fn new(rank: Rank, ranks: u32, first: Rank, boards: Vec<BoardView>) -> Self {
+        let row = |_| std::array::from_fn(|_| AtomicPtr::new(ptr::from_ref(&UNKNOWN).cast_mut()));
+        let parts = (0..boards.len()).map(row).collect();
+        let directory = Self { rank, ranks, first, parts, boards, mappings: Mutex::default() };
+        for (rank, view) in (first..).zip(&directory.boards) {
+            let key = Address::BOARD.into();
+            directory
+                .install(rank, Part { key, state: 0, listed: &ALWAYS_ZERO, extent: view.extent });
+        }
+        directory
     }
 
-    /// The mappings in `parts` are never unmapped.
-    pub fn insert(&self, segment: u8, parts: &'static [Extent]) {
-        self.segments[usize::from(segment)].set(parts);
+    /// Whether every rank shares memory with this one.
+    #[inline]
+    pub fn is_one_node(&self) -> bool {
+        self.boards.len() == self.ranks as usize
     }
 
-    /// Checks `len` bytes at `place`, and finds them if this process maps them.
+    /// This rank's.
+    #[inline]
+    pub fn board(&self) -> Board<'static> {
+        self.boards[(self.rank - self.first) as usize].board
+    }
+
+    /// Checks `len` bytes at `place`, and finds them if this process can map them.
     #[inline(always)]
     pub fn find(&self, place: Place, len: usize) -> Result<Option<Mapped>> {
-        match self.segments[usize::from(place.segment)].get().get(place.rank as usize) {
-            Some(part) if place.address().within(len as u64, part.len).is_ok() => {
-                let start = part.start.wrapping_add(place.offset as usize);
-                Ok((!part.start.is_null()).then_some(Mapped { start, len }))
+        let fits = |size| place.address().within(len as u64, size).is_ok();
+        if let Some(row) = self.parts.get(place.rank.wrapping_sub(self.first) as usize) {
+            // SAFETY: every pointer in the table is to a part that is never changed or freed.
+            let part = unsafe { &*row[usize::from(place.id())].load(Acquire) };
+            if part.key == place.key
+                && part.listed.load(Relaxed) == part.state
+                && fits(part.extent.len)
+            {
+                let start = part.extent.at(place.offset as u64);
+                return Ok((part.extent.start != 0).then_some(Mapped { start, len }));
             }
-            _ => Err(self.explain(place.rank, place.segment, place.offset, len)),
+        } else if place.rank < self.ranks && place.key != 0 && fits(place.size) {
+            return Ok(None);
         }
+        self.find_anew(place.offset, place.size, place.rank, place.key, len)
     }
 
+    /// It takes a place in pieces, so that the fast path need not build one in memory.
     #[cold]
     #[inline(never)]
-    fn explain(&self, rank: Rank, segment: u8, offset: i64, len: usize) -> Error {
-        match self.segments[usize::from(segment)].get().get(rank as usize) {
-            Some(part) => {
-                Cause::OutOfBounds { rank, segment, offset, len: len as u64, size: part.len }
-            }
-            None if rank >= self.ranks => Cause::UnknownRank { rank, ranks: self.ranks },
-            None => Cause::UnknownSegment { segment },
+    fn find_anew(
+        &self,
+        offset: i64,
+        size: u64,
+        rank: Rank,
+        key: u32,
+        len: usize,
+    ) -> Result<Option<Mapped>> {
+        let place = Place { offset, size, rank, key };
+        self.check_rank(rank)?;
+        let extent = match self.boards.get(rank.wrapping_sub(self.first) as usize) {
+            _ if key == 0 => return Err(Cause::UnknownSegment.into()),
+            Some(view) if key == Address::BOARD.into() => view.extent,
+            Some(view) => self.map(place, view)?,
+            None => Extent { start: 0, len: size },
+        };
+        if place.address().within(len as u64, extent.len).is_err() {
+            let (segment, len, size) = (place.id(), len as u64, extent.len);
+            return Err(Cause::OutOfBounds { rank, segment, offset, len, size }.into());
         }
-        .into()
+        Ok((extent.start != 0).then(|| Mapped { start: extent.at(offset as u64), len }))
+    }
+
+    /// Brings a neighbour's segment up to date with that neighbour's list.
+    fn map(&self, place: Place, view: &BoardView) -> Result<Extent> {
+        let mut mappings = self.mappings.lock().unwrap_or_else(PoisonError::into_inner);
+        let (id, gone) = (place.id(), || Error::from(Cause::UnknownSegment));
+        // SAFETY: as in `find`.
+        let known = unsafe { &*self.slot(place.rank, id).load(Acquire) };
+        if known.listed.load(Relaxed) == known.state {
+            return if known.key == place.key { Ok(known.extent) } else { Err(gone()) };
+        }
+        self.slot(place.rank, id).store(ptr::from_ref(&UNKNOWN).cast_mut(), Release);
+        mappings.remove(&(place.rank, id)).into_iter().for_each(Mapping::retire);
+
+        let listing =
+            view.board.find(id).filter(|it| Place::start(0, id, it.generation, 0).key == place.key);
+        let listing = listing.filter(|_| place.rank != self.rank).ok_or_else(gone)?;
+        let extent = match listing.backing {
+            Backing::Bound { len, .. } => Extent { start: 0, len },
+            Backing::File { descriptor, offset, len } => {
+                let mapping = view.owner.sibling(descriptor).map(offset, len);
+                // The descriptor meant this segment only if the segment was there throughout.
+                view.board.find(id).filter(|now| *now == listing).ok_or_else(gone)?;
+                mappings.entry((place.rank, id)).or_insert(mapping.map_err(setup)?).extent()
+            }
+        };
+        self.note(place.rank, id, &listing, extent);
+        Ok(extent)
+    }
+
+    /// Records a listed segment, at an `extent` whose addresses stay valid for good.
+    pub fn note(&self, rank: Rank, id: u8, listing: &Listing, extent: Extent) {
+        let listed = self.boards[(rank - self.first) as usize].board.state(id);
+        let key = Place::start(rank, id, listing.generation, 0).key;
+        self.install(rank, Part { key, state: listing.state(), listed, extent });
+    }
+
+    /// Lists a segment of this rank. No lookup can come between its two steps.
+    pub fn list_own(&self, id: u8, listing: Listing, extent: Extent) {
+        let _lookups = self.mappings.lock();
+        self.note(self.rank, id, &listing, extent);
+        self.board().list(id, listing);
+    }
+
+    fn install(&self, rank: Rank, part: Part) {
+        self.slot(rank, part.key as u8).store(Box::into_raw(Box::new(part)), Release);
+    }
+
+    fn slot(&self, rank: Rank, id: u8) -> &AtomicPtr<Part> {
+        &self.parts[(rank - self.first) as usize][usize::from(id)]
     }
 
     #[inline(always)]

@@ -4,23 +4,57 @@ use std::fmt;
 
 use hydrant_boot::BootError;
 use hydrant_core::{ConfigError, Fault};
-use hydrant_offload::SystemError;
 use hydrant_offload::link::LinkError;
+use hydrant_offload::{LockError, SystemError};
 
-use crate::{MAX_ARGS, MAX_MEDIUM, Rank};
+use crate::{MAX_ARGS, NOTICE_SLOTS, Rank};
 
 /// The result of a call into a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A call failed. Unless [`Cause`] says otherwise, it changed nothing and the job can go on.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(Box<Cause>);
+#[derive(Clone)]
+pub struct Error(Held);
+
+/// The causes that a correct program meets in its loops cost no allocation.
+#[derive(Clone)]
+enum Held {
+    Plain(&'static Cause),
+    Detailed(Box<Cause>),
+}
 
 impl Error {
+    pub(crate) const TIMEOUT: Self = Self(Held::Plain(&Cause::Timeout));
+    pub(crate) const DECLINED: Self = Self(Held::Plain(&Cause::Declined));
+    pub(crate) const QUEUE_FULL: Self = Self(Held::Plain(&Cause::QueueFull));
+
     /// What went wrong, to match on.
     pub fn cause(&self) -> &Cause {
-        &self.0
+        match &self.0 {
+            Held::Plain(cause) => cause,
+            Held::Detailed(cause) => cause,
+        }
+    }
+
+    /// A wait for room that runs out of time has done nothing, unless part of the call is `begun`.
+    pub(crate) fn while_waiting_for_room(self, begun: bool) -> Self {
+        if self == Self::TIMEOUT && !begun { Self::DECLINED } else { self }
+    }
+}
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.cause() == other.cause()
+    }
+}
+
+impl Eq for Error {}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause().fmt(f)
     }
 }
 
@@ -36,39 +70,67 @@ impl fmt::Debug for Error {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each has its message")]
 pub enum Cause {
+    /// See [`within`](crate::within) for what has then happened.
+    #[error("the time ran out")]
+    Timeout,
+    #[error("there was no room in the time allowed, so nothing was done")]
+    Declined,
+    #[error("the queue is full until it is waited for")]
+    QueueFull,
     #[error("there is no rank {rank}: the job has ranks 0 to {}", ranks - 1)]
     UnknownRank { rank: Rank, ranks: u32 },
-    #[error("there is no segment {segment}")]
-    UnknownSegment { segment: u8 },
+    /// Across a network it is the target that finds this out, so it comes with the completion.
+    /// Other operations of the same group may have been done.
+    #[error("the segment does not exist, or has been deleted")]
+    UnknownSegment,
+    #[error("this rank already has a segment {id}")]
+    SegmentTaken { id: u8 },
     #[error(
         "{len} bytes at offset {offset} are outside segment {segment} of rank {rank}, which has {size} bytes"
     )]
     OutOfBounds { rank: Rank, segment: u8, offset: i64, len: u64, size: u64 },
-    #[error("an atomic operation needs an offset that is a multiple of 8, not {offset}")]
-    Misaligned { offset: i64 },
+    #[error("the address of an atomic operation is not a multiple of its size")]
+    Misaligned,
+    #[error("there are no bitwise operations on floats")]
+    BitwiseFloat,
     #[error(
         "a copy needs one end on the calling rank, and this one goes from rank {from} to rank {to}"
     )]
     ThirdParty { from: Rank, to: Rank },
-    #[error("a Long reply goes to rank {source_rank}, so its payload cannot go to rank {rank}")]
+    /// Strides, counts or lists that do not describe a transfer.
+    #[error("{0}")]
+    Shape(&'static str),
+    #[error(
+        "a notification needs a slot below {NOTICE_SLOTS} and a value other than 0, not slot {slot} and value {value}"
+    )]
+    BadNotice { slot: u32, value: u32 },
+    #[error("slots {start}..{end} are not some of the {NOTICE_SLOTS} that there are")]
+    BadSlots { start: u32, end: u32 },
+    #[error("this Long goes to rank {source_rank}, so its payload cannot go to rank {rank}")]
     WrongRank { rank: Rank, source_rank: Rank },
     #[error("there is no {class} handler {index}")]
     UnknownHandler { class: &'static str, index: u32 },
     #[error("a message has up to {MAX_ARGS} arguments, not {count}")]
     TooManyArgs { count: usize },
-    #[error(
-        "a payload of {len} bytes is too large: a Medium or a Long reply holds up to {MAX_MEDIUM}"
-    )]
-    PayloadTooLarge { len: usize },
-    #[error(
-        "the job's segments would take {wanted} bytes, and {limiter} has {limit} bytes of memory"
-    )]
+    #[error("the message was prepared for {prepared} arguments, not {count}")]
+    OtherArgs { prepared: usize, count: usize },
+    #[error("a payload of {len} bytes is too large: there is room for {most}")]
+    PayloadTooLarge { len: usize, most: usize },
+    #[error("the segments would take {wanted} bytes, and {limiter} has {limit} bytes of memory")]
     OutOfMemory { wanted: u128, limit: u64, limiter: &'static str },
     #[error("there can be no more than {most} {what}")]
     Limit { what: &'static str, most: usize },
-    /// A core refused an operation. Others of the same scope, or its other parts, may have been done.
+    #[error("a handler may only reply, and a thread with a draft open may only finish it")]
+    InHandler,
+    /// Every later call fails too.
+    #[error("a handler has panicked, so the job cannot go on")]
+    Poisoned,
+    /// A core refused an operation. Others of the same group, or its other parts, may have been done.
     #[error("an operation was refused: {0}")]
     Refused(String),
+    /// The job has finished all the same.
+    #[error("{count} Longs were dropped here, because their segments had been deleted")]
+    LongsDropped { count: u64 },
     /// Ranks made different collective calls, or one has left.
     #[error("{0}")]
     Collective(String),
@@ -81,7 +143,7 @@ impl From<Cause> for Error {
     #[cold]
     #[inline(never)]
     fn from(cause: Cause) -> Self {
-        Self(Box::new(cause))
+        Self(Held::Detailed(Box::new(cause)))
     }
 }
 
@@ -89,7 +151,20 @@ impl From<Cause> for Error {
 
 #[cold]
 pub(crate) fn refused(fault: Fault) -> Error {
-    Cause::Refused(fault.to_string()).into()
+    match fault {
+        Fault::NoSegment => Cause::UnknownSegment,
+        Fault::Misaligned => Cause::Misaligned,
+        _ => Cause::Refused(fault.to_string()),
+    }
+    .into()
+}
+
+#[cold]
+pub(crate) fn locked_out(error: LockError) -> Error {
+    Error(Held::Plain(match error {
+        LockError::Reentered => &Cause::InHandler,
+        LockError::Poisoned => &Cause::Poisoned,
+    }))
 }
 
 pub(crate) fn from_boot(error: BootError) -> Error {
@@ -109,4 +184,6 @@ impl SetupError for SystemError {}
 impl SetupError for LinkError {}
 impl SetupError for ConfigError {}
 impl SetupError for postcard::Error {}
+impl SetupError for std::io::Error {}
 impl SetupError for String {}
+impl SetupError for &str {}

@@ -8,8 +8,9 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use crate::cell::Mapped;
 use crate::directory::Directory;
+use crate::pointer::Place;
 use crate::runtime::Router;
-use crate::{Cause, GlobalPtr, MAX_MEDIUM, Plain, Rank, Result, SharedCell};
+use crate::{Cause, GlobalPtr, Plain, Rank, Result, SharedCell};
 
 /// Names a handler from [`Job::on_request`](crate::Job::on_request), on every rank.
 ///
@@ -40,13 +41,27 @@ macro_rules! as_argument {
 }
 as_argument!(RequestHandler, ReplyHandler);
 
-/// A message that has arrived. A reply's handler gets just this, and so cannot send.
+/// A message that has arrived. A reply's handler gets just this, and so cannot reply.
+///
+/// A handler that calls into its job to send or wait gets [`Cause::InHandler`].
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
     pub(crate) source: Rank,
+    pub(crate) handler: u8,
     pub(crate) args: &'a [u32],
-    pub(crate) payload: &'a [u8],
+    pub(crate) payload: Option<&'a [u8]>,
     pub(crate) landed: Option<&'a (GlobalPtr<u8>, Mapped)>,
+}
+
+/// What comes with a message besides its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Nothing.
+    Short,
+    /// Bytes that the handler borrows.
+    Medium,
+    /// Bytes that were put in a segment.
+    Long,
 }
 
 impl<'a> Message<'a> {
@@ -54,6 +69,22 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn source(&self) -> Rank {
         self.source
+    }
+
+    /// The handler that it names, which converts to a [`RequestHandler`] or a [`ReplyHandler`].
+    #[inline]
+    pub fn handler(&self) -> u32 {
+        self.handler.into()
+    }
+
+    /// How it was sent.
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        match (self.payload, self.landed) {
+            (Some(_), _) => Kind::Medium,
+            (_, Some(_)) => Kind::Long,
+            _ => Kind::Short,
+        }
     }
 
     /// Its arguments.
@@ -65,13 +96,17 @@ impl<'a> Message<'a> {
     /// A Medium's payload, aligned to 16 bytes. It is empty for a Short or a Long.
     #[inline]
     pub fn payload(&self) -> &'a [u8] {
-        self.payload
+        self.payload.unwrap_or_default()
     }
 
     /// A Medium's payload as elements, or `None` if it is not a whole number of aligned ones.
     #[inline]
     pub fn payload_as<T: Plain>(&self) -> Option<&'a [T]> {
-        if self.payload.is_empty() { Some(&[]) } else { <[T]>::ref_from_bytes(self.payload).ok() }
+        if self.payload().is_empty() {
+            Some(&[])
+        } else {
+            <[T]>::ref_from_bytes(self.payload()).ok()
+        }
     }
 
     /// Where a Long's payload was put.
@@ -117,6 +152,12 @@ impl<'a> Deref for Request<'a> {
 }
 
 impl Request<'_> {
+    /// The most bytes in the payload of its reply.
+    #[inline]
+    pub fn max_reply(&self) -> usize {
+        self.router.max_medium
+    }
+
     /// Replies with arguments alone.
     ///
     /// # Errors
@@ -129,7 +170,7 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// Replies with up to [`MAX_MEDIUM`] bytes for the handler to read.
+    /// Replies with up to [`max_reply`](Self::max_reply) bytes for the handler to read.
     #[inline]
     pub fn reply_medium<T: Plain>(
         self,
@@ -147,7 +188,7 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// Replies with up to [`MAX_MEDIUM`] bytes that are at `to` before the handler runs.
+    /// Replies with up to [`max_reply`](Self::max_reply) bytes that are at `to` before the handler runs.
     ///
     /// `to` is on the rank that sent the request.
     pub fn reply_long<T: Plain>(
@@ -158,9 +199,7 @@ impl Request<'_> {
         payload: &[T],
     ) -> Result<()> {
         let (source, bytes) = (self.message.source, payload.as_bytes());
-        if to.rank() != source {
-            return Err(Cause::WrongRank { rank: to.rank(), source_rank: source }.into());
-        }
+        check_destination(to.place, source)?;
         let mut message = self.router.compose(
             Class::Reply,
             handler.0,
@@ -190,15 +229,27 @@ impl Router {
             let class = if class == Class::Request { "request" } else { "reply" };
             return Err(Cause::UnknownHandler { class, index }.into());
         }
-        if args.len() > wire::MAX_ARGS {
-            return Err(Cause::TooManyArgs { count: args.len() }.into());
-        }
-        match payload {
-            Payload::Medium(bytes) | Payload::Long(_, bytes) if bytes.len() > MAX_MEDIUM => {
-                Err(Cause::PayloadTooLarge { len: bytes.len() }.into())
+        self.check_size(wire::Message { handler: index as u8, args, payload })
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_size<'a>(&self, message: wire::Message<'a>) -> Result<wire::Message<'a>> {
+        match (message.args.len(), message.carried()) {
+            (count, _) if count > wire::MAX_ARGS => Err(Cause::TooManyArgs { count }.into()),
+            (_, len) if len > self.max_medium => {
+                Err(Cause::PayloadTooLarge { len, most: self.max_medium }.into())
             }
-            _ => Ok(wire::Message { handler: index as u8, args, payload }),
+            _ => Ok(message),
         }
+    }
+}
+
+/// A Long's payload goes to the rank that the message does.
+pub(crate) fn check_destination(to: Place, target: Rank) -> Result<()> {
+    if to.rank == target {
+        Ok(())
+    } else {
+        Err(Cause::WrongRank { rank: to.rank, source_rank: target }.into())
     }
 }
 

@@ -1,27 +1,54 @@
-//! A rank's place in its job: joining, waiting and finishing.
+//! A rank's place in its job.
 
-use std::cell::RefCell;
 use std::fmt;
-use std::mem::ManuallyDrop;
-use std::sync::atomic::{Ordering, fence};
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::{Arc, Mutex};
 
-use hydrant_boot::Scope as Among;
-use hydrant_core::Operation;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use hydrant_offload::{Beacon, Bell, Kicker, Lock, Manner};
 
+use crate::collective::Collective;
 use crate::directory::Directory;
-use crate::error::{from_boot, setup};
-use crate::runtime::{Runtime, Tag, Wake};
+use crate::error::locked_out;
+use crate::helper::Helper;
+use crate::ledger::Ledger;
+use crate::passive::Postbox;
+use crate::runtime::Runtime;
+use crate::wait::Wake;
 use crate::{Counters, Rank, Result, startup};
 
 /// This process's membership of a job, through which it does all its communication.
 ///
-/// It stays on the thread that joined. Calls marked *collective* must be made by every rank, in
-/// the same order. After a panic in a handler or a [`scope`](Self::scope), further calls panic.
+/// Any number of threads may share it, and the one that joined has the quickest way in. Calls
+/// marked *collective* must be made by every rank, in the same order.
+///
+/// # Errors
+///
+/// Besides its own errors, any call that sends or waits gives [`InHandler`](crate::Cause::InHandler)
+/// in a handler, [`Poisoned`](crate::Cause::Poisoned) once one has panicked, and the errors of
+/// [`within`](crate::within) and [`immediate`](crate::immediate).
 pub struct Job {
+    /// Dropped first, so that no core runs once anything else has gone.
+    pub(crate) _helper: Option<Helper>,
     pub(crate) directory: Directory,
-    runtime: RefCell<Runtime>,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) collective: Mutex<Collective>,
+    pub(crate) ledger: Mutex<Ledger>,
+    pub(crate) postbox: Postbox,
+    pub(crate) max_medium: usize,
+}
+
+/// What the program's threads share with the progress thread.
+pub(crate) struct Shared {
+    pub runtime: Lock<Runtime>,
+    /// Held by the one thread that sleeps on it and the link. Other sleepers wait for the beacon.
+    pub bell: Mutex<Bell>,
+    pub kicker: Kicker,
+    pub link: Option<OwnedFd>,
+    pub beacon: Beacon,
+    /// Counts the program's polls, which is how the progress thread knows that it is attentive.
+    pub polls: AtomicU32,
+    pub manner: Manner,
 }
 
 impl Job {
@@ -31,8 +58,7 @@ impl Job {
     ///
     /// A `HYDRANT_*` variable is wrong, the link cannot be had, or the rank has joined before.
     pub fn join() -> Result<Self> {
-        let (directory, runtime) = startup::join()?;
-        Ok(Self { directory, runtime: RefCell::new(runtime) })
+        startup::join()
     }
 
     /// This process's number, from zero.
@@ -47,13 +73,16 @@ impl Job {
         self.directory.ranks
     }
 
+    /// The most bytes in a Medium or a Long reply: [`MAX_MEDIUM`](crate::MAX_MEDIUM), or up to
+    /// 64 KiB with `--max-medium`.
+    pub fn max_medium(&self) -> usize {
+        self.max_medium
+    }
+
     /// Runs the handlers of messages that have arrived, and sends what is batched. Never waits.
     #[inline]
-    pub fn poll(&self) {
-        self.with(|runtime| {
-            runtime.router.remote.note_delay();
-            runtime.poll(&self.directory)
-        });
+    pub fn poll(&self) -> Result<()> {
+        self.turn(true).map(drop)
     }
 
     /// Polls until `condition` holds.
@@ -61,126 +90,60 @@ impl Job {
     /// A long wait sleeps. A message wakes it at once; a change made by another rank's put, or by
     /// anything else, is noticed within an eighth of the time waited, and 10 ms at most.
     #[inline]
-    pub fn wait_until(&self, mut condition: impl FnMut() -> bool) {
-        self.with(|runtime| runtime.router.remote.flush());
-        if !condition() {
-            self.wait(Wake::Looking, || condition().then_some(()));
+    pub fn wait_until(&self, mut condition: impl FnMut() -> bool) -> Result<()> {
+        self.flush()?;
+        if condition() {
+            Ok(())
+        } else {
+            self.wait(
+                Wake::Unknown,
+                #[inline(always)]
+                || Ok(condition().then_some(())),
+            )
         }
     }
 
     /// Waits until every rank has called it. *Collective.*
     ///
     /// What any rank had stored or finished putting before is visible to all after. It does not
-    /// wait for messages to be handled, nor for transfers that are still under way.
+    /// wait for messages to be handled, nor for operations that are still under way. Threads that
+    /// call it at the same time, like a call after a timeout, join the barrier that is running.
     #[inline]
-    pub fn barrier(&self) {
-        if self.with(|runtime| runtime.router.arrive_locally()) {
-            let open =
-                || self.with(|runtime| runtime.router.neighbourhood.leave_if_open().then_some(()));
-            open().unwrap_or_else(|| self.wait(Wake::Rung, open));
-        } else {
-            fence(Ordering::Release);
-            let done = self.run_remote(|tag| self.post_plain(self.rank(), Operation::Barrier, tag));
-            done.expect("a barrier names nothing that could be refused");
-        }
+    pub fn barrier(&self) -> Result<()> {
+        fence(Ordering::Release);
+        let on_one_node = self.directory.is_one_node();
+        let number = self.with(
+            #[inline(always)]
+            |runtime| runtime.enter_barrier(on_one_node),
+        )?;
+        let passed = || {
+            self.with(
+                #[inline(always)]
+                |runtime| runtime.has_passed(number).then_some(()),
+            )
+        };
+        passed()?.map_or_else(|| self.wait(Wake::Rung, passed), Ok)
     }
 
-    /// What this rank's core has sent, repeated and dropped. Shared memory counts for nothing.
-    pub fn counters(&self) -> Counters {
+    /// What this rank's core has sent, repeated and dropped. Loads and stores count for nothing.
+    pub fn counters(&self) -> Result<Counters> {
         self.with(|runtime| runtime.counters())
     }
 
-    /// Waits until every rank has called it and every message has been handled. *Collective.*
-    ///
-    /// A rank that exits without it fails the job, since others may still need that rank.
-    ///
-    /// # Errors
-    ///
-    /// Another rank made a different collective call.
-    pub fn finish(self) -> Result<()> {
-        // No requests are sent from here on, so once all are handled the replies' count is final.
-        loop {
-            let all = self.exchange("finish", &self.with(|runtime| runtime.unhandled()))?;
-            let balanced =
-                |class: usize| all.iter().fold(0, |sum: u64, it| sum.wrapping_add(it[class])) == 0;
-            if balanced(0) && balanced(1) {
-                self.runtime.into_inner().boot.leave();
-                return Ok(());
-            }
-        }
-    }
-
-    /// Gives every rank's `value` to every rank, through the launcher, and polls meanwhile.
-    pub(crate) fn exchange<T: Serialize + DeserializeOwned>(
-        &self,
-        label: &str,
-        value: &T,
-    ) -> Result<Vec<T>> {
-        let bytes = postcard::to_stdvec(value).map_err(setup)?;
-        self.with(|runtime| runtime.boot.begin(Among::Ranks, label, &bytes)).map_err(from_boot)?;
-        let all =
-            self.wait(Wake::Launcher, || self.with(|runtime| runtime.boot.poll().transpose()));
-        all.map_err(from_boot)?
-            .iter()
-            .map(|bytes| postcard::from_bytes(bytes).map_err(setup))
-            .collect()
-    }
-
-    /// Borrows the runtime. A panic leaves it borrowed for good, so that no operation in flight
-    /// ever touches a buffer that unwinding has freed.
+    /// Takes a turn with the runtime.
     #[inline(always)]
-    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Runtime) -> R) -> R {
-        let Ok(runtime) = self.runtime.try_borrow_mut() else { unusable() };
-        let mut runtime = ManuallyDrop::new(runtime);
-        let result = work(&mut runtime);
-        drop(ManuallyDrop::into_inner(runtime));
-        result
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Runtime) -> R) -> Result<R> {
+        self.shared.runtime.with(work).map_err(locked_out)
     }
 
-    /// Makes sure that the runtime never runs again.
-    pub(crate) fn poison(&self) {
-        std::mem::forget(self.runtime.try_borrow_mut());
-    }
-
-    /// Polls, at least once, until `ready` gives something.
+    /// Sends what is batched.
     #[inline(always)]
-    pub(crate) fn wait<R>(&self, wake: Wake, mut ready: impl FnMut() -> Option<R>) -> R {
-        self.with(|runtime| runtime.router.remote.note_delay());
-        loop {
-            let moved = self.with(
-                #[inline(always)]
-                |runtime| runtime.poll(&self.directory),
-            );
-            if let Some(result) = ready() {
-                self.with(|runtime| runtime.idle.reset());
-                return result;
-            }
-            self.with(|runtime| runtime.pause(moved, wake));
-        }
+    pub(crate) fn flush(&self) -> Result<()> {
+        self.with(
+            #[inline(always)]
+            |runtime| runtime.router.remote.flush(),
+        )
     }
-
-    /// Waits for everything under `tag`, and frees it.
-    #[inline]
-    pub(crate) fn complete(&self, tag: Tag) -> Result<()> {
-        // It may be done already, as a barrier can be, while others wait for what it sent.
-        self.with(|runtime| runtime.router.remote.flush());
-        let outcome = || self.with(|runtime| runtime.router.remote.close_if_done(tag));
-        outcome().unwrap_or_else(|| self.wait(Wake::Rung, outcome))
-    }
-
-    /// Posts under the tag that is kept for blocking calls, and waits.
-    #[inline(always)]
-    pub(crate) fn run_remote(&self, post: impl FnOnce(Tag) -> Result<()>) -> Result<()> {
-        let posted = post(Tag::BLOCKING);
-        self.complete(Tag::BLOCKING).and(posted)
-    }
-}
-
-#[cold]
-fn unusable() -> ! {
-    panic!(
-        "the job was called from one of its own handlers, or after a panic in a handler or a scope"
-    )
 }
 
 impl fmt::Debug for Job {

@@ -12,14 +12,14 @@
 //! // Every rank gives the others 16 numbers to read and write.
 //! let numbers = job.attach::<u64>(16)?;
 //! job.put(numbers.at(next, 0), &[1, 2, 3])?;
-//! job.barrier();
+//! job.barrier()?;
 //! assert_eq!(numbers.local()[2].get(), 3);
 //!
 //! // A handler runs at the rank that a message is sent to.
 //! let mine = numbers.clone();
 //! let store = job.on_request(move |request| mine.local()[15].set(request.args()[0].into()))?;
 //! job.request_short(next, store, &[42])?;
-//! job.wait_until(|| numbers.local()[15].get() == 42);
+//! job.wait_until(|| numbers.local()[15].get() == 42)?;
 //!
 //! job.finish()?;
 //! # Ok::<(), hydrant::Error>(())
@@ -27,70 +27,95 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | share memory | [`Job::attach`], [`Segment`], [`GlobalPtr`] |
+//! | share memory | [`Job::attach`] on all ranks, or [`Job::create`] and [`Job::bind`] on one; [`Segment`], [`GlobalPtr`] |
 //! | move data, and wait for it | [`Job::put`], [`Job::get`], [`Job::write`], [`Job::read`], [`Job::copy`] |
-//! | move data meanwhile | [`Job::scope`] for borrowed buffers; [`Job::start_put`] and [`Job::start_get`] for owned ones |
-//! | update a word | [`Job::fetch_add`], [`Job::compare_swap`] |
-//! | run code at another rank | [`Job::on_request`], [`Job::request_short`], [`Request`] |
-//! | wait | [`Job::barrier`], [`Job::wait_until`], [`Job::poll`] |
+//! | move data meanwhile | a [`Group`] from [`Job::scope`], [`Job::group`] or [`Job::queue`]; [`Job::start_put`] and [`Job::start_get`] for owned buffers |
+//! | move scattered data | [`Group::put_strided`], [`Group::put_indexed`], [`Group::put_vector`] and their gets |
+//! | update a word | [`Job::fetch`], [`Job::update`], [`Op`] |
+//! | say that data has arrived | [`Group::put_notify`], [`Job::wait_notice`] |
+//! | run code at another rank | [`Job::on_request`], [`Job::request_short`], [`Request`], [`Draft`] |
+//! | send to a rank that sleeps | [`Job::send`], [`Job::receive`] |
+//! | wait | [`Event`], [`Job::barrier`], [`Job::wait_until`], [`Job::poll`] |
+//! | not wait for ever | [`within`], [`immediate`] |
 //!
 //! # Order
 //!
-//! Every message and operation takes effect once, in no promised order. A put that has finished
-//! is visible to anybody who is told so afterwards, by a message, a barrier or another put.
+//! Every message and operation takes effect once, in no promised order, except that a notification
+//! follows the writes before it. A put that has finished is visible to anybody who is told so
+//! afterwards, by a message, a barrier or another put.
 //!
 //! # Progress
 //!
-//! Handlers run inside their rank's calls into the job that wait, and in [`Job::poll`]. With the
-//! `inline` placement, so does everything else that crosses a network: a put to a rank finishes
-//! only while that rank polls or waits, so spin with [`Job::wait_until`], not a bare loop; and the end of a burst of small sends may stay in a
-//! batch until the next poll or wait. With `engine`, or on shared memory, puts, gets and atomics
-//! need nothing from their target.
+//! Handlers run inside their rank's calls that wait, and in [`Job::poll`]. One-sided operations
+//! need nothing from their target's program, except with the `inline` placement: there, one that
+//! crosses a network or reaches bound memory finishes only while its target polls or waits, and the
+//! end of a burst of small sends may stay in a batch until the sender's next poll or wait.
+//!
+//! # Threads
+//!
+//! A [`Job`] can be shared by any number of threads. Handlers run one at a time, on whichever polls.
 #![warn(missing_docs)]
 
 #[allow(unsafe_code)]
 mod access;
-mod attach;
 #[allow(unsafe_code)]
 mod cell;
+mod collective;
+#[allow(unsafe_code)]
 mod directory;
+mod draft;
 mod error;
+mod event;
+mod group;
 mod handler;
+mod helper;
 mod job;
+#[allow(unsafe_code)]
+mod ledger;
 mod messages;
+mod notices;
+mod number;
+mod passive;
+mod patience;
 mod pointer;
 mod runtime;
-#[allow(unsafe_code)]
-mod scope;
-#[allow(unsafe_code)]
 mod segment;
 mod startup;
-#[allow(unsafe_code)]
-mod transfer;
+mod wait;
 
+pub use access::{Dim, Transfer};
 pub use cell::SharedCell;
+pub use draft::Draft;
 pub use error::{Cause, Error, Result};
-pub use handler::{Message, ReplyHandler, Request, RequestHandler};
+pub use event::Event;
+pub use group::Group;
+pub use handler::{Kind, Message, ReplyHandler, Request, RequestHandler};
 pub use hydrant_core::{Counters, Rank};
 pub use job::Job;
+pub use notices::Notice;
+pub use number::{Number, Op};
+pub use passive::{Received, Sending};
+pub use patience::{immediate, within};
 pub use pointer::GlobalPtr;
-pub use scope::Scope;
-pub use segment::Segment;
+pub use segment::{Segment, SegmentOptions};
 #[doc(hidden)]
 pub use startup::serve_engine;
-pub use transfer::Transfer;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The most arguments of a message.
 pub const MAX_ARGS: usize = hydrant_core::message::MAX_ARGS;
-/// The most bytes in the payload of a Medium, or of a Long reply. A Long request has no limit.
-pub const MAX_MEDIUM: usize = hydrant_core::message::MAX_PAYLOAD;
-/// The most segments that a job attaches.
+/// The bytes that a Medium, or a Long reply, holds in every job. See [`Job::max_medium`].
+pub const MAX_MEDIUM: usize = 8192;
+/// The most segments that a rank has at once. Their ids are below this.
 pub const MAX_SEGMENTS: usize = 255;
 /// The most request handlers, and the most reply handlers, that a job registers.
 pub const MAX_HANDLERS: usize = 256;
-/// The most [`Transfer`]s and [`Scope`]s that a rank has open at once.
+/// How many [`Group`]s and [`Transfer`]s a rank is sure to be able to have open at once.
 pub const MAX_OPEN: usize = 65_536;
+/// How many notification slots each rank has.
+pub const NOTICE_SLOTS: u32 = 1 << 25;
+/// The most bytes in a passive message.
+pub const MAX_PASSIVE: usize = 65_536;
 
 /// A type that can cross the network: it has no padding, and any bytes are a value of it.
 ///

@@ -3,9 +3,10 @@
 use hydrant_core::message::{self as wire, Class, Payload};
 use zerocopy::IntoBytes;
 
-use crate::runtime::{Runtime, Wake};
+use crate::runtime::Handlers;
+use crate::wait::Wake;
 use crate::{
-    Cause, GlobalPtr, Job, MAX_HANDLERS, MAX_MEDIUM, Message, Plain, Rank, ReplyHandler, Request,
+    Cause, Error, GlobalPtr, Job, MAX_HANDLERS, Message, Plain, Rank, ReplyHandler, Request,
     RequestHandler, Result,
 };
 
@@ -28,7 +29,7 @@ impl Job {
     /// })?;
     ///
     /// job.request_medium(0, sum, &[], &[1u32, 2, 3])?;
-    /// job.wait_until(|| answer.load(Relaxed) == 6);
+    /// job.wait_until(|| answer.load(Relaxed) == 6)?;
     /// # Ok::<(), hydrant::Error>(())
     /// ```
     ///
@@ -37,39 +38,41 @@ impl Job {
     /// There are [`MAX_HANDLERS`] already, or another rank made a different collective call.
     pub fn on_request(
         &self,
-        handler: impl Fn(Request) + Send + Sync + 'static,
+        handler: impl FnMut(Request) + Send + 'static,
     ) -> Result<RequestHandler> {
-        self.register(Class::Request, "on_request", |it| {
-            it.handlers.requests.push(Box::new(handler))
-        })
-        .map(RequestHandler)
+        self.register(Class::Request, "on_request", |it| it.requests.push(Box::new(handler)))
+            .map(RequestHandler)
     }
 
     /// Registers a handler for replies. *Collective*, as [`on_request`](Self::on_request) is.
-    pub fn on_reply(
-        &self,
-        handler: impl Fn(Message) + Send + Sync + 'static,
-    ) -> Result<ReplyHandler> {
-        self.register(Class::Reply, "on_reply", |it| it.handlers.replies.push(Box::new(handler)))
+    pub fn on_reply(&self, handler: impl FnMut(Message) + Send + 'static) -> Result<ReplyHandler> {
+        self.register(Class::Reply, "on_reply", |it| it.replies.push(Box::new(handler)))
             .map(ReplyHandler)
     }
 
-    fn register(&self, class: Class, label: &str, add: impl FnOnce(&mut Runtime)) -> Result<u32> {
-        let index = self.with(|runtime| runtime.router.handlers[class as usize]);
+    fn register(&self, class: Class, label: &str, add: impl FnOnce(&mut Handlers)) -> Result<u32> {
+        let mut collective = self.collective()?;
+        let resumes = collective.resumes(label)?;
+        let index =
+            self.with(|runtime| runtime.router.handlers[class as usize])? - usize::from(resumes);
         if index == MAX_HANDLERS {
             return Err(Cause::Limit { what: "handlers of one kind", most: MAX_HANDLERS }.into());
         }
-        // A faster rank may use it while this one still waits.
-        self.with(|runtime| {
-            add(runtime);
-            runtime.router.handlers[class as usize] = index + 1;
-        });
-        self.exchange(label, &()).map(|_| index as u32).inspect_err(|_| {
+        // A faster rank may use it while this one still waits, so a repeat keeps the first.
+        if !resumes {
             self.with(|runtime| {
+                add(&mut runtime.handlers);
+                runtime.router.handlers[class as usize] = index + 1;
+            })?;
+        }
+        match collective.exchange(self, label, &()) {
+            Err(error) if error != Error::TIMEOUT => self.with(|runtime| {
                 runtime.handlers.truncate(class, index);
                 runtime.router.handlers[class as usize] = index;
-            })
-        })
+                Err(error)
+            })?,
+            outcome => outcome.map(|_| index as u32),
+        }
     }
 
     /// Sends up to [`MAX_ARGS`](crate::MAX_ARGS) arguments to `handler` on rank `to`.
@@ -84,7 +87,7 @@ impl Job {
         self.request(to, handler, args, Payload::None)
     }
 
-    /// Sends arguments and a copy of up to [`MAX_MEDIUM`] bytes, which the handler can read.
+    /// Sends arguments and a copy of up to [`max_medium`](Self::max_medium) bytes, which the handler can read.
     #[inline]
     pub fn request_medium<T: Plain>(
         &self,
@@ -98,7 +101,7 @@ impl Job {
 
     /// Puts `payload`, of any size, at `to`, and then runs `handler` on that rank.
     ///
-    /// Across a network, one of over [`MAX_MEDIUM`] bytes is waited for as a put is.
+    /// Across a network, one that a Medium could not hold is waited for as a put is.
     pub fn request_long<T: Plain>(
         &self,
         to: GlobalPtr<T>,
@@ -107,15 +110,21 @@ impl Job {
         payload: &[T],
     ) -> Result<()> {
         let (address, bytes) = (to.place.address(), payload.as_bytes());
-        if self.directory.find(to.place, bytes.len())?.is_none() && bytes.len() <= MAX_MEDIUM {
+        if self.directory.find(to.place, bytes.len())?.is_none() && bytes.len() <= self.max_medium {
             return self.request(to.rank(), handler, args, Payload::Long(address, bytes));
         }
-        // A request that will be refused must not write anything.
+        // A request that will be refused or declined must not write anything.
+        let landed = Payload::Landed(address, bytes.len() as u64);
         self.with(|runtime| {
-            runtime.router.compose(Class::Request, handler.0, args, Payload::None)
-        })?;
+            runtime.router.compose(Class::Request, handler.0, args, landed).map(drop)
+        })??;
+        if crate::patience::Patience::current().immediate {
+            drop(self.prepare_long(to, args.len(), 0)?);
+        }
         self.put(to, payload)?;
-        self.request(to.rank(), handler, args, Payload::Landed(address, bytes.len() as u64))
+        // Now that it has written, it can time out but not be declined.
+        let message = wire::Message { handler: handler.0 as u8, args, payload: landed };
+        self.request_when_room(to.rank(), message, true)
     }
 
     #[inline(always)]
@@ -132,22 +141,31 @@ impl Job {
                 let message = runtime.router.compose(Class::Request, handler.0, args, payload)?;
                 Ok(runtime.router.request(to, &message))
             },
-        )?;
+        )??;
         if sent {
             Ok(())
         } else {
-            self.request_when_room(to, wire::Message { handler: handler.0 as u8, args, payload })
+            self.request_when_room(
+                to,
+                wire::Message { handler: handler.0 as u8, args, payload },
+                false,
+            )
         }
     }
 
     /// There is never room for an unknown rank, which keeps that check off the fast path.
     #[inline(never)]
-    fn request_when_room(&self, to: Rank, message: wire::Message) -> Result<()> {
+    fn request_when_room(&self, to: Rank, message: wire::Message, begun: bool) -> Result<()> {
         self.directory.check_rank(to)?;
-        // A neighbour does not know who is waiting for room in its mailbox.
-        let mapped = self.with(|runtime| runtime.router.neighbourhood.get(to).is_some());
-        let wake = if mapped { Wake::Looking } else { Wake::Rung };
-        self.wait(wake, || self.with(|runtime| runtime.router.request(to, &message)).then_some(()));
-        Ok(())
+        let attempt =
+            || self.with(|runtime| (runtime.router.request(to, &message).then_some(()), begun));
+        attempt()?.0.map_or_else(|| self.wait_for_room(self.wake_for_room(to)?, attempt), Ok)
+    }
+
+    /// A neighbour does not know who is waiting for room in its mailbox.
+    pub(crate) fn wake_for_room(&self, to: Rank) -> Result<Wake<'static>> {
+        self.with(|runtime| {
+            if runtime.router.neighbourhood.get(to).is_some() { Wake::Unknown } else { Wake::Rung }
+        })
     }
 }

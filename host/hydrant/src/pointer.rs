@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 
 use hydrant_core::Address;
+use hydrant_offload::POSTBOX;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Rank;
@@ -17,6 +18,7 @@ const OVERFLOWED: i64 = i64::MIN;
 ///
 /// It comes from [`Segment::at`](crate::Segment::at), and can be stored in segments and sent in
 /// payloads. Arithmetic counts in elements and never fails; the address is checked when it is used.
+/// One into a deleted segment gives an error, even once the id is in use again. All zeroes is null.
 ///
 /// ```
 /// # let job = hydrant::Job::join()?;
@@ -39,23 +41,55 @@ pub struct GlobalPtr<T> {
 #[repr(C)]
 pub(crate) struct Place {
     pub offset: i64,
+    /// The bytes in its segment. They travel with it so that no rank keeps a list of all segments.
+    pub size: u64,
     pub rank: Rank,
-    pub segment: u8,
-    unused: [u8; 3],
+    /// The segment's generation, above 8 bits of its id. Generation zero is the board's alone.
+    pub key: u32,
 }
 
 impl Place {
+    /// The start of a segment.
+    #[inline(always)]
+    pub fn start(rank: Rank, id: u8, generation: u16, size: u64) -> Self {
+        Self { offset: 0, size, rank, key: u32::from(generation) << 8 | u32::from(id) }
+    }
+
+    /// A place on a rank's board.
+    pub fn on_board(rank: Rank, at: Address) -> Self {
+        Self { offset: at.offset as i64, ..Self::start(rank, Address::BOARD as u8, 0, POSTBOX.end) }
+    }
+
+    #[inline(always)]
+    pub fn id(self) -> u8 {
+        self.key as u8
+    }
+
     /// A negative offset becomes one that no segment has.
     #[inline(always)]
     pub fn address(self) -> Address {
-        Address { segment: self.segment, offset: self.offset as u64 }
+        Address {
+            segment: self.id().into(),
+            generation: (self.key >> 8) as u16,
+            offset: self.offset as u64,
+        }
+    }
+
+    /// `None` is a distance that no offset could hold.
+    #[inline(always)]
+    pub fn moved(self, bytes: Option<i64>) -> Self {
+        let offset = match (self.offset, bytes) {
+            (OVERFLOWED, _) | (_, None) => OVERFLOWED,
+            (offset, Some(bytes)) => offset.checked_add(bytes).unwrap_or(OVERFLOWED),
+        };
+        Self { offset, ..self }
     }
 }
 
 impl<T> GlobalPtr<T> {
     #[inline(always)]
-    pub(crate) fn new(rank: Rank, segment: u8, offset: i64) -> Self {
-        Self { place: Place { offset, rank, segment, unused: [0; 3] }, element: PhantomData }
+    pub(crate) fn new(place: Place) -> Self {
+        Self { place, element: PhantomData }
     }
 
     /// The rank whose memory it points into.
@@ -70,11 +104,17 @@ impl<T> GlobalPtr<T> {
         self.place.offset.div_euclid(size_of::<T>().max(1) as i64) as isize
     }
 
-    /// The same place in another rank's part of the segment.
+    /// The id of its segment on that rank.
     #[inline]
-    #[must_use]
-    pub fn on(self, rank: Rank) -> Self {
-        Self::new(rank, self.place.segment, self.place.offset)
+    pub fn segment_id(self) -> u8 {
+        self.place.id()
+    }
+
+    /// How many elements there are from here to the end of its segment.
+    #[inline]
+    pub fn remaining(self) -> usize {
+        (self.place.size.saturating_sub(self.place.offset as u64) / size_of::<T>().max(1) as u64)
+            as usize
     }
 
     /// The same place, as one of a `U`.
@@ -94,11 +134,7 @@ impl<T> GlobalPtr<T> {
     #[inline(always)]
     fn moved(self, count: Option<isize>) -> Self {
         let bytes = count.and_then(|count| (count as i64).checked_mul(size_of::<T>() as i64));
-        let offset = match (self.place.offset, bytes) {
-            (OVERFLOWED, _) | (_, None) => OVERFLOWED,
-            (offset, Some(bytes)) => offset.checked_add(bytes).unwrap_or(OVERFLOWED),
-        };
-        Self::new(self.place.rank, self.place.segment, offset)
+        Self::new(self.place.moved(bytes))
     }
 }
 
@@ -160,7 +196,7 @@ impl<T> Hash for GlobalPtr<T> {
 
 impl<T> fmt::Debug for GlobalPtr<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Place { offset, rank, segment, .. } = self.place;
+        let (Place { offset, rank, .. }, segment) = (self.place, self.place.id());
         write!(f, "GlobalPtr(rank {rank}, segment {segment}, byte {offset})")
     }
 }

@@ -3,127 +3,196 @@
 //! Each member makes what it owns and hands out a card; then opens what the others' cards name;
 //! then waits until all have done so, since a card is good only while its owner lives.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::net::{Ipv4Addr, SocketAddrV4};
+use std::sync::Arc;
 use std::time::Duration;
 
-use hydrant_boot::{BootError, Bootstrap, FaultRates, NetworkKind, Role, Scope, WaitMode};
+use hydrant_boot::{
+    BootError, Bootstrap, FaultRates, NetworkKind, Placement, Role, Scope, WaitMode,
+};
 use hydrant_core::Rank;
 use hydrant_core::injector::Rates;
-use hydrant_offload::link::{DpdkConfig, DpdkLink, UdpLink};
+use hydrant_offload::link::{DpdkConfig, DpdkLink, DpdkMesh, ShmLink, UdpLink};
 use hydrant_offload::{
-    Arena, Bell, BellHandle, BellPull, Engine, Guest, Handle, Idle, Manner, Neighbourhood, Network,
-    Port, SystemError, allow_descriptors,
+    Arena, Bell, BellHandle, BellPull, Engine, Guest, Handle, Layout, Listener, Lock, Manner,
+    Neighbourhood, Network, Port, SystemError, allow_descriptors, allow_engine, pin_to_share,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::attach::Ledger;
+use crate::collective::Collective;
 use crate::directory::Directory;
 use crate::error::{from_boot, setup};
-use crate::runtime::{Handlers, Remote, Router, Runtime};
-use crate::{Error, Result};
+use crate::helper::Helper;
+use crate::job::Shared;
+use crate::ledger::Ledger;
+use crate::runtime::{Remote, Router, Runtime};
+use crate::{Error, Job, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(60);
 
-#[derive(Serialize, Deserialize)]
+/// A rank has one bell, and an engine one for each core. The others are one for each station.
+#[derive(Default, Serialize, Deserialize)]
 struct Card {
-    bell: BellHandle,
     arena: Option<Handle>,
-    socket: Option<SocketAddrV4>,
+    bells: Vec<BellHandle>,
+    sockets: Vec<SocketAddrV4>,
+    mailboxes: Vec<Handle>,
 }
 
-#[allow(clippy::large_enum_variant, reason = "a process has one")]
+/// The links of a member's stations.
 enum Unconnected {
-    Udp(UdpLink),
-    Dpdk(DpdkLink),
+    Shm(Vec<ShmLink>),
+    Udp(Vec<UdpLink>),
+    Dpdk(Option<Box<DpdkMesh>>),
 }
 
 /// A member that has met the others.
 struct Member<'a> {
     boot: &'a mut Bootstrap,
-    bell: Bell,
+    layout: Layout,
+    bells: Vec<Bell>,
     cards: Vec<Card>,
-    network: Option<Network>,
+    /// By member and bell, so that each pipe is opened once.
+    pulls: HashMap<(u32, usize), BellPull>,
 }
 
-pub(crate) fn join() -> Result<(Directory, Runtime)> {
+fn layout(boot: &Bootstrap) -> Layout {
+    Layout { payload: boot.plan().settings().max_medium }
+}
+
+pub(crate) fn join() -> Result<Job> {
     let mut boot = Bootstrap::join().map_err(from_boot)?;
-    let plan = boot.plan().clone();
+    let (plan, layout) = (boot.plan().clone(), layout(&boot));
     let Role::Rank(rank) = plan.role(boot.member()) else {
-        return Err(setup("an engine cannot join as a rank".to_owned()));
+        return Err(setup("an engine cannot join as a rank"));
     };
     let neighbours = plan.neighbours(rank);
-    allow_descriptors(neighbours.len() as u64);
-    let (arena, ends) = Arena::create(Ledger::room(), plan.uses_engine(rank)).map_err(setup)?;
-    let mut member = Member::meet(&mut boot, Some(&arena), !plan.uses_engine(rank))
-        .map_err(Failure::into_error)?;
+    allow_descriptors(2 * neighbours.len() as u64);
+    let (arena, ends) = Arena::create(layout, plan.uses_engine(rank)).map_err(setup)?;
+    let (mut member, mut networks) =
+        Member::meet(&mut boot, Some(&arena)).map_err(Failure::into_error)?;
 
     let visits = neighbours.clone().map(|neighbour| member.visit(neighbour));
-    let neighbourhood = Neighbourhood::new(rank, neighbours.start, visits).map_err(setup)?;
-    let (remote, incoming) = match (ends.endpoint, member.network.take()) {
+    let neighbourhood =
+        Neighbourhood::new(rank, neighbours.start, layout, visits).map_err(setup)?;
+    let boards = neighbourhood.boards();
+    let (own, kicker) = (boards[(rank - neighbours.start) as usize], member.bells[0].kicker());
+    let link = networks
+        .first()
+        .and_then(Network::fd)
+        .map(|fd| fd.try_clone_to_owned())
+        .transpose()
+        .map_err(setup)?;
+    let (remote, incoming) = match (ends.endpoint, networks.pop()) {
         (Some(end), _) => {
-            let bell = member.reach(plan.member_serving(rank)).map_err(setup)?;
-            let (remote, incoming) = Remote::engine(plan.ranks(), end, bell);
+            allow_engine(&member.cards[plan.member_serving(rank) as usize].bells[0]);
+            let bell = member.reach_station(plan.station_of(rank)).map_err(setup)?;
+            let (remote, incoming) =
+                Remote::engine(plan.ranks(), end, layout, bell, kicker.clone());
             (remote, Some(incoming))
         }
-        (None, Some(network)) => (Remote::inline(rank, plan.ranks(), network)?, None),
-        (None, None) => (Remote::nowhere(), None),
+        (None, network) => {
+            let network = network.expect("a rank with no engine is a station");
+            (Remote::inline(rank, plan.ranks(), network, own.extent, kicker.clone())?, None)
+        }
     };
-    let idle = member.part().map_err(Failure::into_error)?;
-    let runtime = Runtime {
-        router: Router::new(neighbourhood, remote),
-        handlers: Handlers::default(),
-        mailboxes: ends.mailboxes,
+    let (mut bells, manner) = member.part().map_err(Failure::into_error)?;
+    let runtime = Runtime::new(
+        Router::new(neighbourhood, remote, layout.payload),
+        ends.mailboxes,
         incoming,
-        backed_up: false,
-        streamed: 0,
-        idle,
-        boot,
-        ledger: Ledger::new(arena),
-    };
-    Ok((Directory::new(rank, plan.ranks()), runtime))
+        own.board,
+    );
+    let (beacon, polls) = Default::default();
+    let shared = Arc::new(Shared {
+        runtime: Lock::new(runtime),
+        bell: bells.remove(0).into(),
+        kicker,
+        link,
+        beacon,
+        polls,
+        manner,
+    });
+    Ok(Job {
+        _helper: (plan.placement(rank) == Placement::Thread)
+            .then(|| Helper::start(shared.clone()))
+            .transpose()?,
+        directory: Directory::new(rank, plan.ranks(), neighbours.start, boards),
+        shared,
+        collective: Collective::new(boot)?.into(),
+        ledger: Ledger::new(arena, layout).into(),
+        postbox: Default::default(),
+        max_medium: layout.payload,
+    })
 }
 
 /// Runs the engine that the launcher started this process as, until the job ends.
 pub fn serve_engine() -> Result<()> {
     let mut boot = Bootstrap::join().map_err(from_boot)?;
     let Role::Engine(number) = boot.plan().role(boot.member()) else {
-        return Err(setup("engines are started by `hydrant run --progress engine`".to_owned()));
+        return Err(setup("engines are started by `hydrant run --progress engine`"));
     };
-    match start_engine(&mut boot, number) {
-        Ok(mut engine) => engine.run(boot.fd(), || boot.dismissed()),
+    let plan = boot.plan();
+    allow_descriptors(2 * plan.ranks_of_engine(number).len() as u64 + u64::from(plan.stations()));
+    let (cores, manner) = match start_engine(&mut boot) {
+        Ok(started) => started,
         // The ranks never joined, which is their business.
-        Err(Failure::Boot(BootError::Dismissed)) => {}
+        Err(Failure::Boot(BootError::Dismissed)) => return Ok(()),
         Err(failure) => return Err(failure.into_error()),
-    }
-    Ok(())
+    };
+    let (boot, count) = (&boot, cores.len());
+    std::thread::scope(|threads| {
+        for (index, (mut engine, bell)) in cores.into_iter().enumerate() {
+            let serve = move || {
+                pin_to_share(index, count);
+                // The other cores' ranks would wait for ever on those of one that had gone.
+                let run = std::panic::AssertUnwindSafe(|| {
+                    engine.run(bell, manner, boot.fd(), || boot.dismissed())
+                });
+                std::panic::catch_unwind(run).unwrap_or_else(|_| std::process::exit(101));
+            };
+            std::thread::Builder::new()
+                .name(format!("hydrant-core-{index}"))
+                .spawn_scoped(threads, serve)
+                .map_err(setup)?;
+        }
+        Ok(())
+    })
 }
 
-fn start_engine(boot: &mut Bootstrap, number: u32) -> Result<Engine, Failure> {
-    let ranks = boot.plan().ranks_of_engine(number);
-    allow_descriptors(2 * ranks.len() as u64);
-    let mut member = Member::meet(boot, None, true)?;
-    let guest = |rank| member.visit(rank).map(|(arena, bell)| Guest { rank, arena, bell });
-    let guests = ranks.into_iter().map(guest).collect::<Result<_, _>>().map_err(setup)?;
-    let network = member.network.take().expect("only a job with a network has engines");
-    Ok(Engine::new(guests, network, member.part()?).map_err(setup)?)
+fn start_engine(boot: &mut Bootstrap) -> Result<(Vec<(Engine, Bell)>, Manner), Failure> {
+    let (plan, own) = (boot.plan().clone(), boot.member());
+    let (mut member, networks) = Member::meet(boot, None)?;
+    let mut engines = Vec::new();
+    for (station, network) in plan.stations_of(own).zip(networks) {
+        let guest = |rank| member.visit(rank).map(|(arena, bell)| Guest { rank, arena, bell });
+        let guests =
+            plan.ranks_of_station(station).into_iter().map(guest).collect::<Result<_, _>>();
+        engines.push(guests.and_then(|guests| Engine::new(guests, network)).map_err(setup)?);
+    }
+    let (bells, manner) = member.part()?;
+    Ok((engines.into_iter().zip(bells).collect(), manner))
 }
 
 impl<'a> Member<'a> {
+    /// Also returns the networks of its stations.
     fn meet(
         boot: &'a mut Bootstrap,
         arena: Option<&Arena>,
-        is_station: bool,
-    ) -> Result<Self, Failure> {
-        let bell = Bell::new().map_err(setup)?;
-        let link = boot
-            .plan()
-            .network()
-            .filter(|_| is_station)
-            .map(|kind| open_link(boot, kind))
-            .transpose()?;
-        let socket =
-            if let Some(Unconnected::Udp(link)) = &link { Some(link.address()) } else { None };
-        let card = Card { bell: bell.handle(), arena: arena.map(Arena::handle), socket };
+    ) -> Result<(Self, Vec<Network>), Failure> {
+        let stations = boot.plan().stations_of(boot.member()).len();
+        let bells = (0..stations.max(1))
+            .map(|_| Bell::new())
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(setup)?;
+        let mut card = Card {
+            arena: arena.map(Arena::handle),
+            bells: bells.iter().map(Bell::handle).collect(),
+            ..Card::default()
+        };
+        let links = open_links(boot, &mut card)?;
         let cards =
             boot.exchange(Scope::Members, "join", &postcard::to_stdvec(&card).map_err(setup)?)?;
         let cards = cards
@@ -131,75 +200,136 @@ impl<'a> Member<'a> {
             .map(|card| postcard::from_bytes(card))
             .collect::<Result<_, _>>()
             .map_err(setup)?;
-        let mut member = Self { boot, bell, cards, network: None };
-        member.network = link.map(|link| member.connect(link)).transpose()?;
-        Ok(member)
+        let mut member = Self { layout: layout(boot), boot, bells, cards, pulls: HashMap::new() };
+
+        let ports = member.connect(links)?;
+        let (boot, plan) = (&member.boot, member.boot.plan());
+        let network = |(station, port)| {
+            let faults = plan.settings().fault.map(|rates| faults(rates, station));
+            Network::new(port, boot.key(), plan.ranks(), member.layout, faults)
+        };
+        let networks = plan.stations_of(boot.member()).zip(ports).map(network).collect();
+        Ok((member, networks))
     }
 
-    fn connect(&self, link: Unconnected) -> Result<Network> {
-        let plan = self.boot.plan();
-        let port = match link {
-            Unconnected::Udp(mut link) => {
-                let nowhere = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0);
-                let socket =
-                    |rank| self.cards[plan.member_serving(rank) as usize].socket.unwrap_or(nowhere);
-                link.route((0..plan.ranks()).map(socket).collect());
-                Port::Udp(link)
+    fn connect(&mut self, links: Unconnected) -> Result<Vec<Port>> {
+        let plan = self.boot.plan().clone();
+        let stations_by_rank = || (0..plan.ranks()).map(|rank| plan.station_of(rank));
+        let mut ports = Vec::new();
+        match links {
+            Unconnected::Shm(links) => {
+                for (own, mut link) in plan.stations_of(self.boot.member()).zip(links) {
+                    let mailboxes: Vec<_> =
+                        self.cards.iter().flat_map(|card| card.mailboxes.clone()).collect();
+                    let stations = mailboxes.into_iter().zip(self.reach_stations()?).collect();
+                    link.connect(own, stations, stations_by_rank().collect()).map_err(setup)?;
+                    ports.push(Port::Shm(link));
+                }
             }
-            Unconnected::Dpdk(mut link) => {
-                link.connect(CONNECT_LIMIT).map_err(setup)?;
-                let bells =
-                    (0..plan.stations()).map(|station| self.reach(plan.member_of_station(station)));
-                Port::Dpdk(link, bells.collect::<Result<_, _>>().map_err(setup)?)
+            Unconnected::Udp(links) => {
+                let sockets: Vec<_> = self.cards.iter().flat_map(|card| &card.sockets).collect();
+                let nowhere = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0);
+                for mut link in links {
+                    link.route(
+                        stations_by_rank()
+                            .map(|it| sockets.get(it as usize).map_or(nowhere, |it| **it))
+                            .collect(),
+                    );
+                    ports.push(Port::Udp(link));
+                }
+            }
+            Unconnected::Dpdk(mesh) => {
+                for link in mesh
+                    .map_or(Ok(Vec::new()), |mesh| mesh.connect(CONNECT_LIMIT))
+                    .map_err(setup)?
+                {
+                    ports.push(Port::Dpdk(link, self.reach_stations()?));
+                }
+            }
+        }
+        Ok(ports)
+    }
+
+    fn reach(
+        &mut self,
+        member: u32,
+        bell: usize,
+        listener: Listener,
+    ) -> Result<BellPull, SystemError> {
+        let pull = match self.pulls.entry((member, bell)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(self.bells[0].reach(self.cards[member as usize].bells[bell])?)
             }
         };
-        let faults = plan.settings().fault.map(|rates| faults(rates, self.boot.member()));
-        Ok(Network::new(port, self.boot.key(), plan.ranks(), faults))
+        Ok(pull.for_listener(listener))
     }
 
-    fn reach(&self, member: u32) -> Result<BellPull, SystemError> {
-        self.bell.reach(self.cards[member as usize].bell)
+    fn reach_station(&mut self, station: u32) -> Result<BellPull, SystemError> {
+        let member = self.boot.plan().member_of_station(station);
+        self.reach(
+            member,
+            (station - self.boot.plan().stations_of(member).start) as usize,
+            Listener::Core,
+        )
     }
 
-    fn visit(&self, rank: Rank) -> Result<(Arena, BellPull), SystemError> {
+    fn reach_stations(&mut self) -> Result<Vec<BellPull>> {
+        (0..self.boot.plan().stations())
+            .map(|station| self.reach_station(station).map_err(setup))
+            .collect()
+    }
+
+    fn visit(&mut self, rank: Rank) -> Result<(Arena, BellPull), SystemError> {
         let arena = self.cards[rank as usize].arena.expect("every rank has an arena");
-        Ok((Arena::open(arena)?, self.reach(rank)?))
+        Ok((Arena::open(arena, self.layout)?, self.reach(rank, 0, Listener::Host)?))
     }
 
-    fn part(self) -> Result<Idle, Failure> {
+    fn part(self) -> Result<(Vec<Bell>, Manner), Failure> {
         self.boot.exchange(Scope::Members, "join", &[])?;
         let manner = match self.boot.plan().settings().wait {
             WaitMode::Spin => Manner::Spin,
             WaitMode::Sleep if self.boot.crowded() => Manner::Crowded,
             WaitMode::Sleep => Manner::Roomy,
         };
-        Ok(Idle::new(self.bell, manner))
+        Ok((self.bells, manner))
     }
 }
 
-fn open_link(boot: &Bootstrap, kind: NetworkKind) -> Result<Unconnected> {
+/// Opens a link for each of this member's stations, and writes on `card` how to reach them.
+fn open_links(boot: &Bootstrap, card: &mut Card) -> Result<Unconnected> {
     let (plan, mtu) = (boot.plan(), boot.plan().settings().mtu);
-    let link = match kind {
-        NetworkKind::Udp => UdpLink::bind(mtu).map(Unconnected::Udp),
+    let own = plan.stations_of(boot.member());
+    Ok(match plan.network() {
+        NetworkKind::Shm => {
+            let links =
+                own.map(|_| ShmLink::new()).collect::<Result<Vec<_>, _>>().map_err(setup)?;
+            card.mailboxes = links.iter().map(ShmLink::handle).collect();
+            Unconnected::Shm(links)
+        }
+        NetworkKind::Udp => {
+            let links =
+                own.map(|_| UdpLink::bind(mtu)).collect::<Result<Vec<_>, _>>().map_err(setup)?;
+            card.sockets = links.iter().map(UdpLink::address).collect();
+            Unconnected::Udp(links)
+        }
+        NetworkKind::Dpdk if own.is_empty() => Unconnected::Dpdk(None),
         NetworkKind::Dpdk => {
-            let station =
-                (0..plan.stations()).position(|it| plan.member_of_station(it) == boot.member());
             let config = DpdkConfig {
                 job_name: boot.name(),
                 secret: boot.key(),
-                station: station.expect("only a station opens a link"),
+                own: own.start as usize..own.end as usize,
                 stations: plan.stations() as usize,
                 station_of: (0..plan.ranks()).map(|rank| plan.station_of(rank) as u16).collect(),
                 mtu,
             };
-            DpdkLink::open(config).map(Unconnected::Dpdk)
+            Unconnected::Dpdk(Some(DpdkLink::open(config).map_err(setup)?.into()))
         }
-    };
-    link.map_err(setup)
+    })
 }
 
-/// Each member draws its own faults from the job's seed.
-fn faults(rates: FaultRates, member: u32) -> (Rates, u64) {
+/// Each station draws its own faults from the job's seed.
+fn faults(rates: FaultRates, station: u32) -> (Rates, u64) {
     let parts = |chance: f64| (chance * (1u64 << 32) as f64).ceil() as u32;
     let FaultRates { loss, dup, reorder, corrupt, seed } = rates;
     let rates = Rates {
@@ -208,7 +338,7 @@ fn faults(rates: FaultRates, member: u32) -> (Rates, u64) {
         reorder: parts(reorder),
         corrupt: parts(corrupt),
     };
-    (rates, seed ^ u64::from(member) << 32)
+    (rates, seed ^ u64::from(station) << 32)
 }
 
 /// Keeps the bootstrap's errors apart, since one of them is no failure for an engine.

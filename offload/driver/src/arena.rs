@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use hydrant_core::Rank;
 use hydrant_core::message::max_encoded;
-use hydrant_core::shared::{Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Region, Word};
+use hydrant_core::shared::{
+    Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Region, Word,
+};
 
 use crate::error::{SystemError, failed};
 use crate::mapping::{largest_file, memory_file};
@@ -23,7 +25,8 @@ pub const STAGING: usize = 4 << 20;
 /// The notifications on a board. Like all of an arena, they take memory only once touched.
 pub const NOTICES: usize = 33 << 20;
 /// The part of a board after the notifications, where passive messages wait to be fetched.
-pub const POSTBOX: std::ops::Range<u64> = Board::bytes(NOTICES) as u64..Board::bytes(NOTICES) as u64 + (1 << 20);
+pub const POSTBOX: std::ops::Range<u64> =
+    Board::bytes(NOTICES) as u64..Board::bytes(NOTICES) as u64 + (1 << 20);
 
 const GATE_BYTES: usize = 16 << 10;
 /// No part of an arena is used twice, so it is as long as a file can be.
@@ -38,7 +41,11 @@ pub struct Layout {
 
 impl Layout {
     fn mailbox(self) -> MailboxShape {
-        MailboxShape { hot: 12, common: 4, capacity: (3 * max_encoded(self.payload)).next_power_of_two().max(64 << 10) }
+        MailboxShape {
+            hot: 12,
+            common: 4,
+            capacity: (3 * max_encoded(self.payload)).next_power_of_two().max(64 << 10),
+        }
     }
 
     /// The endpoint between a rank and its engine.
@@ -93,10 +100,14 @@ pub struct BoardView {
 impl Arena {
     /// Makes this rank's arena.
     pub fn create(layout: Layout, with_endpoint: bool) -> Result<(Self, OwnEnds), SystemError> {
-        let file = memory_file("hydrant-arena", ARENA_BYTES.min(largest_file()).max(layout.first_segment()))?;
+        let file = memory_file(
+            "hydrant-arena",
+            ARENA_BYTES.min(largest_file()).max(layout.first_segment()),
+        )?;
         let arena = Self { handle: Handle::of(&file), file: file.into(), layout };
         // SAFETY: the file is new, and this is the only call that makes these ends of it.
-        let mailboxes = arena.front()?.1.map(|region| unsafe { Mailbox::new(region, layout.mailbox()) });
+        let mailboxes =
+            arena.front()?.1.map(|region| unsafe { Mailbox::new(region, layout.mailbox()) });
         let region = with_endpoint.then(|| arena.endpoint()).transpose()?;
         // SAFETY: as above.
         let endpoint = region.map(|region| unsafe { HostEnd::new(region, layout.endpoint()) });
@@ -120,14 +131,22 @@ impl Arena {
     pub(crate) fn board(&self) -> Result<BoardView, SystemError> {
         let mapping = Mapping::new(&self.file, self.layout.board_at(), POSTBOX.end)?;
         let extent = mapping.extent();
-        Ok(BoardView { board: Board::new(mapping.keep().cut(POSTBOX.start as usize)), extent, owner: self.handle })
+        Ok(BoardView {
+            board: Board::new(mapping.keep().cut(POSTBOX.start as usize)),
+            extent,
+            owner: self.handle,
+        })
     }
 
     /// The barrier's words, and `sender`'s ways into the mailboxes.
-    pub(crate) fn visit(&self, sender: Rank) -> Result<(&'static [Word], [Outbox<'static>; 2]), SystemError> {
+    pub(crate) fn visit(
+        &self,
+        sender: Rank,
+    ) -> Result<(&'static [Word], [Outbox<'static>; 2]), SystemError> {
         let (gate, mailboxes) = self.front()?;
         // SAFETY: every process uses these parts of an arena as mailboxes of this shape.
-        let outboxes = mailboxes.map(|region| unsafe { Outbox::new(region, self.layout.mailbox(), sender) });
+        let outboxes =
+            mailboxes.map(|region| unsafe { Outbox::new(region, self.layout.mailbox(), sender) });
         Ok((gate.words(), outboxes))
     }
 
@@ -144,6 +163,11 @@ impl Arena {
     }
 
     fn endpoint(&self) -> Result<Region<'static>, SystemError> {
-        Ok(Mapping::new(&self.file, self.layout.endpoint_at(), self.layout.endpoint().bytes() as u64)?.keep())
+        Ok(Mapping::new(
+            &self.file,
+            self.layout.endpoint_at(),
+            self.layout.endpoint().bytes() as u64,
+        )?
+        .keep())
     }
 }

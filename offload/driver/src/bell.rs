@@ -65,11 +65,19 @@ impl Bell {
     /// Makes a bell. That is quickest before the process has a second thread.
     pub fn new() -> Result<Self, SystemError> {
         let file = memory_file("hydrant-bell", size_of::<[Word; 2]>() as u64)?;
-        let (pipe, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(failed("make a pipe"))?;
+        let (pipe, writer) =
+            pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(failed("make a pipe"))?;
         let fences_others = membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
         let words = map_words(&file)?;
         let sleepers = [&words[0], &words[1]].map(Sleeper::new);
-        Ok(Self { sleepers, file, pipe, writer: Kicker(writer.into()), fences_others, fenced: true })
+        Ok(Self {
+            sleepers,
+            file,
+            pipe,
+            writer: Kicker(writer.into()),
+            fences_others,
+            fenced: true,
+        })
     }
 
     /// What other processes reach it by.
@@ -85,10 +93,16 @@ impl Bell {
 
     /// Gives this process a way to ring `other` for its core. Its owner is waiting for this.
     pub fn reach(&self, other: BellHandle) -> Result<BellPull, SystemError> {
-        let (words, fenced) = (map_words(&other.file.open()?)?, self.fences_others && other.fences_others);
+        let (words, fenced) =
+            (map_words(&other.file.open()?)?, self.fences_others && other.fences_others);
         // It is open for reading too, so that ringing a process which has exited raises no SIGPIPE.
         let pipe = Kicker(other.pipe.open()?.into());
-        Ok(BellPull { waker: Waker::new(&words[Listener::Core as usize], fenced), words, fenced, pipe })
+        Ok(BellPull {
+            waker: Waker::new(&words[Listener::Core as usize], fenced),
+            words,
+            fenced,
+            pipe,
+        })
     }
 
     /// Asks to be rung for the core and, if that is the `listener`, for the host too.
@@ -108,12 +122,19 @@ impl Bell {
     pub fn sleep(&self, others: [Option<BorrowedFd>; 2], timeout: Option<Duration>) {
         let timeout = timeout.into_iter().chain((!self.fenced).then_some(UNFENCED_NAP)).min();
         let bell = self.pipe.as_fd();
-        let mut fds = [None, others[0], others[1]].map(|fd| PollFd::from_borrowed_fd(fd.unwrap_or(bell), PollFlags::IN));
+        let mut fds = [None, others[0], others[1]]
+            .map(|fd| PollFd::from_borrowed_fd(fd.unwrap_or(bell), PollFlags::IN));
         // A signal ends the sleep early, which is harmless.
         let _ = poll(&mut fds, timeout.and_then(|it| Timespec::try_from(it).ok()).as_ref());
         if !fds[0].revents().is_empty() {
             let _ = rustix::io::read(bell, &mut [0; 1024]);
         }
+    }
+}
+
+impl BellHandle {
+    pub(crate) fn process(&self) -> u32 {
+        self.pipe.process()
     }
 }
 
@@ -129,7 +150,11 @@ impl Kicker {
 impl BellPull {
     /// Another pull on the same bell.
     pub fn for_listener(&self, listener: Listener) -> Self {
-        Self { waker: Waker::new(&self.words[listener as usize], self.fenced), pipe: self.pipe.clone(), ..*self }
+        Self {
+            waker: Waker::new(&self.words[listener as usize], self.fenced),
+            pipe: self.pipe.clone(),
+            ..*self
+        }
     }
 
     /// Call after making work visible. It costs one load unless the listener sleeps.

@@ -39,7 +39,7 @@ impl Engine {
         let serve = |Guest { rank, arena, bell }| {
             let ((config, block), end) = (network.equip(rank), arena.engine_end()?);
             let staging = Extent::new(end.staging.as_ptr(), end.staging.size());
-let window = ArenaWindow::new(arena.handle(), arena.board()?.extent, staging);
+            let window = ArenaWindow::new(arena.handle(), arena.board()?.extent, staging);
             let service = Service::new(config, block, end, window);
             Ok((
                 service.map_err(|error| failed("start a core")(std::io::Error::other(error)))?,
@@ -51,7 +51,13 @@ let window = ArenaWindow::new(arena.handle(), arena.board()?.extent, staging);
     }
 
     /// Serves until `dismissed` says so. `dismissal` becomes readable by then.
-    pub fn run(&mut self, mut bell: Bell, manner: Manner, dismissal: Option<BorrowedFd>, dismissed: impl Fn() -> bool) {
+    pub fn run(
+        &mut self,
+        mut bell: Bell,
+        manner: Manner,
+        dismissal: Option<BorrowedFd>,
+        dismissed: impl Fn() -> bool,
+    ) {
         let (mut backoff, mut next_check) = (Backoff::default(), 0);
         loop {
             let now = self.clock.recent();
@@ -83,7 +89,10 @@ let window = ArenaWindow::new(arena.handle(), arena.board()?.extent, staging);
         let moved = self.poll(now);
         if !moved {
             let deadline = self.services.iter().filter_map(|(it, _)| it.core().deadline()).min();
-            bell.sleep([self.network.fd(), dismissal], deadline.map(|deadline| self.clock.until(deadline)));
+            bell.sleep(
+                [self.network.fd(), dismissal],
+                deadline.map(|deadline| self.clock.until(deadline)),
+            );
         }
         bell.retract();
         moved

@@ -24,10 +24,18 @@ pub struct Inline {
 
 impl Inline {
     /// Starts `rank`'s core, which counts finished operations in `tallies`.
-    pub fn new(rank: Rank, network: Network, memory: Extents, tallies: &'static [Word]) -> Result<(Self, TallyReader<'static>), ConfigError> {
+    pub fn new(
+        rank: Rank,
+        network: Network,
+        memory: Extents,
+        tallies: &'static [Word],
+    ) -> Result<(Self, TallyReader<'static>), ConfigError> {
         let (config, block) = network.equip(rank);
         let core = Core::new(config, block, Tallies::new(tallies))?;
-        Ok((Self { core, memory, network, clock: Clock::new(), now: 0, dormant: true }, TallyReader::new(tallies)))
+        Ok((
+            Self { core, memory, network, clock: Clock::new(), now: 0, dormant: true },
+            TallyReader::new(tallies),
+        ))
     }
 
     /// Sends what is queued for `peer`, unless it is better batched.

@@ -28,7 +28,9 @@ mod threads;
 #[allow(unsafe_code)]
 mod window;
 
-pub use arena::{Arena, BoardView, Layout, NOTICES, OwnEnds, POSTBOX, SEGMENT_ALIGN, STAGING, TAGS};
+pub use arena::{
+    Arena, BoardView, Layout, NOTICES, OwnEnds, POSTBOX, SEGMENT_ALIGN, STAGING, TAGS,
+};
 pub use backoff::{Backoff, Manner};
 pub use bell::{Bell, BellHandle, BellPull, Kicker, Listener};
 pub use capacity::{Capacity, allow_descriptors};

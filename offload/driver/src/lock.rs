@@ -58,13 +58,22 @@ impl<T> Lock<T> {
             bias.grant();
         }
         let (mutex, holder, poisoned) = Default::default();
-        Self { bias, home: thread_id(), fences_others, mutex, holder, poisoned, value: value.into() }
+        Self {
+            bias,
+            home: thread_id(),
+            fences_others,
+            mutex,
+            holder,
+            poisoned,
+            value: value.into(),
+        }
     }
 
     /// Waits for a turn.
     #[inline(always)]
     pub fn lock(&self) -> Result<Guard<'_, T>, LockError> {
-        let favoured = thread_id() == self.home && !self.bias.is_occupied() && self.bias.try_enter(true);
+        let favoured =
+            thread_id() == self.home && !self.bias.is_occupied() && self.bias.try_enter(true);
         Ok(Guard { lock: self, turns: if favoured { None } else { Some(self.lock_mutex()?) } })
     }
 
@@ -171,7 +180,12 @@ mod tests {
     #[test]
     fn no_turn_is_lost_as_the_favour_comes_and_goes() {
         let lock = Lock::new((0u64, 0u64));
-        let turn = || lock.with(|(first, second)| (*first, *second) = (*second + 1, std::hint::black_box(*first) + 1)).unwrap();
+        let turn = || {
+            lock.with(|(first, second)| {
+                (*first, *second) = (*second + 1, std::hint::black_box(*first) + 1)
+            })
+            .unwrap()
+        };
         let visits = AtomicUsize::new(0);
         let mut own = 0;
         std::thread::scope(|threads| {
@@ -193,7 +207,8 @@ mod tests {
     #[test]
     fn reentry_and_poison_are_errors_on_every_thread() {
         let lock = Lock::new(());
-        let reenter = || assert_eq!(lock.with(|()| lock.with(|()| ())), Ok(Err(LockError::Reentered)));
+        let reenter =
+            || assert_eq!(lock.with(|()| lock.with(|()| ())), Ok(Err(LockError::Reentered)));
         let refused = || assert_eq!(lock.with(|()| ()), Err(LockError::Poisoned));
         reenter();
         std::thread::scope(|threads| drop(threads.spawn(reenter)));

@@ -42,8 +42,12 @@ impl Handle {
     /// The caller makes sure that its owner had not closed it, as the number could then mean anything.
     pub(crate) fn open(self) -> Result<OwnedFd, SystemError> {
         let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
-        fs::open(path, OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty())
-            .map_err(failed("open another process's shared memory through /proc"))
+        fs::open(
+            path,
+            OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY,
+            Mode::empty(),
+        )
+        .map_err(failed("open another process's shared memory through /proc"))
     }
 
     /// Maps part of the file, on the same condition as opening it.
@@ -88,7 +92,9 @@ impl Mapping {
             let len = usize::try_from(len).map_err(io::Error::other)?;
             let mapped = len.max(1).next_multiple_of((status.st_blksize as usize).max(1));
             // SAFETY: the kernel picks the place, so no existing memory is affected.
-            let start = unsafe { mm::mmap(ptr::null_mut(), mapped, READ_WRITE, MapFlags::SHARED, &file, offset)? };
+            let start = unsafe {
+                mm::mmap(ptr::null_mut(), mapped, READ_WRITE, MapFlags::SHARED, &file, offset)?
+            };
             Ok(Self { extent: Extent::new(start.cast(), len), mapped })
         };
         map().map_err(failed("map shared memory"))
@@ -110,9 +116,12 @@ impl Mapping {
     ///
     /// Threads reach mapped segments with no lock, so one may be in the middle of a copy.
     pub fn retire(self) {
-        let (mapping, flags) = (ManuallyDrop::new(self), MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
+        let (mapping, flags) =
+            (ManuallyDrop::new(self), MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
         // SAFETY: the range is ours, and stays readable and writable whether or not this works.
-        let _ = unsafe { mm::mmap_anonymous(mapping.extent.at(0).cast(), mapping.mapped, READ_WRITE, flags) };
+        let _ = unsafe {
+            mm::mmap_anonymous(mapping.extent.at(0).cast(), mapping.mapped, READ_WRITE, flags)
+        };
     }
 
     /// Takes its pages from one NUMA node.
@@ -124,7 +133,17 @@ impl Mapping {
         word.into_iter().for_each(|word| *word = 1 << (node % bits));
         let most = nodes.len() * bits as usize + 1;
         // SAFETY: it reads the mask, and changes only where this mapping's pages will come from.
-        match unsafe { libc::syscall(libc::SYS_mbind, self.extent.at(0), self.mapped, BIND, nodes.as_ptr(), most, 0) } {
+        match unsafe {
+            libc::syscall(
+                libc::SYS_mbind,
+                self.extent.at(0),
+                self.mapped,
+                BIND,
+                nodes.as_ptr(),
+                most,
+                0,
+            )
+        } {
             0 => Ok(()),
             _ => Err(failed("take memory from that NUMA node")(io::Error::last_os_error())),
         }
@@ -133,8 +152,14 @@ impl Mapping {
     /// Makes all its pages resident.
     pub(crate) fn prefault(&self) -> Result<(), SystemError> {
         // SAFETY: it changes no contents.
-        unsafe { mm::madvise(self.extent.at(0).cast(), self.extent.len as usize, Advice::LinuxPopulateWrite) }
-            .map_err(failed("make a segment's pages resident"))
+        unsafe {
+            mm::madvise(
+                self.extent.at(0).cast(),
+                self.extent.len as usize,
+                Advice::LinuxPopulateWrite,
+            )
+        }
+        .map_err(failed("make a segment's pages resident"))
     }
 }
 

@@ -74,7 +74,13 @@ impl Extents {
     }
 
     /// Where a grid's origin is, and how many of its pieces `len` bytes are.
-    pub(crate) fn find_grid(&self, origin: Address, grid: &Grid, first: u64, len: usize) -> Result<(*mut u8, u64), Fault> {
+    pub(crate) fn find_grid(
+        &self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        len: usize,
+    ) -> Result<(*mut u8, u64), Fault> {
         grid.check_part(origin, first, len, self)?;
         Ok((self.find(origin, 0)?, len as u64 / grid.piece))
     }
@@ -111,20 +117,50 @@ impl Memory for Extents {
     /// Bound memory can start anywhere, so it is the final address that counts.
     #[inline]
     fn check_word(&self, at: Address, width: usize) -> Result<(), Fault> {
-        if self.find(at, width as u64)?.addr().is_multiple_of(width) { Ok(()) } else { Err(Fault::Misaligned) }
+        if self.find(at, width as u64)?.addr().is_multiple_of(width) {
+            Ok(())
+        } else {
+            Err(Fault::Misaligned)
+        }
     }
 
-    fn gather(&self, origin: Address, grid: &Grid, first: u64, into: &mut [u8]) -> Result<(), Fault> {
+    fn gather(
+        &self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        into: &mut [u8],
+    ) -> Result<(), Fault> {
         let (origin, count) = self.find_grid(origin, grid, first, into.len())?;
         // SAFETY: the grid is inside an extent, and `into` holds that many pieces.
-        unsafe { raw::copy_pieces(grid, (first, count), (origin, Some(grid.strides)), (into.as_mut_ptr(), None)) };
+        unsafe {
+            raw::copy_pieces(
+                grid,
+                (first, count),
+                (origin, Some(grid.strides)),
+                (into.as_mut_ptr(), None),
+            )
+        };
         Ok(())
     }
 
-    fn scatter(&mut self, origin: Address, grid: &Grid, first: u64, from: &[u8]) -> Result<(), Fault> {
+    fn scatter(
+        &mut self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        from: &[u8],
+    ) -> Result<(), Fault> {
         let (origin, count) = self.find_grid(origin, grid, first, from.len())?;
         // SAFETY: the grid is inside an extent, and `from` holds that many pieces.
-        unsafe { raw::copy_pieces(grid, (first, count), (from.as_ptr(), None), (origin, Some(grid.strides))) };
+        unsafe {
+            raw::copy_pieces(
+                grid,
+                (first, count),
+                (from.as_ptr(), None),
+                (origin, Some(grid.strides)),
+            )
+        };
         Ok(())
     }
 }

@@ -80,7 +80,12 @@ impl Neighbourhood {
             let (arena, bell) = member?;
             let (words, outboxes) = arena.visit(own)?;
             arrivals.get_or_insert(&words[..count]);
-            neighbours.push(Neighbour { outboxes, bell, largest_reply: max_encoded(layout.payload), view: arena.board()? });
+            neighbours.push(Neighbour {
+                outboxes,
+                bell,
+                largest_reply: max_encoded(layout.payload),
+                view: arena.board()?,
+            });
         }
         let gate = Gate::new(arrivals.unwrap_or_default(), (own - first) as usize);
         Ok(Self { first, neighbours, gate, polls: 0 })

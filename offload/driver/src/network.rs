@@ -5,8 +5,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use hydrant_core::injector::{Injector, Rates};
 use hydrant_core::{Block, Config, Limits, Link, Path, Rank};
 
-use crate::{BellPull, Layout};
 use crate::link::{DpdkLink, ShmLink, UdpLink};
+use crate::{BellPull, Layout};
 
 /// A connected link.
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
@@ -32,7 +32,13 @@ pub struct Network {
 
 impl Network {
     /// `faults` are the rates and the seed of the damage done to frames that arrive here.
-    pub fn new(port: Port, key: u64, ranks: u32, layout: Layout, faults: Option<(Rates, u64)>) -> Self {
+    pub fn new(
+        port: Port,
+        key: u64,
+        ranks: u32,
+        layout: Layout,
+        faults: Option<(Rates, u64)>,
+    ) -> Self {
         let mut path = match &port {
             Port::Shm(link) => link.path(),
             Port::Udp(link) => link.path(),
@@ -49,7 +55,14 @@ impl Network {
     /// What a core needs to speak for `rank` over this network.
     pub(crate) fn equip(&self, rank: Rank) -> (Config, Block<'static>) {
         let Self { ranks, key, path, payload, .. } = *self;
-        let config = Config { rank, ranks, key, incarnation: 0, path, limits: Limits { payload, ..Limits::HOST } };
+        let config = Config {
+            rank,
+            ranks,
+            key,
+            incarnation: 0,
+            path,
+            limits: Limits { payload, ..Limits::HOST },
+        };
         (config, Block::forever(vec![0; config.block_bytes()].leak()))
     }
 

@@ -31,7 +31,9 @@ pub unsafe fn copy_pieces(
     to: (*mut u8, Option<[i64; Grid::DIMENSIONS]>),
 ) {
     let piece = grid.piece as i64;
-    let rows = |strides: Option<_>| Grid { strides: strides.unwrap_or_default(), ..*grid }.rows(first, count);
+    let rows = |strides: Option<_>| {
+        Grid { strides: strides.unwrap_or_default(), ..*grid }.rows(first, count)
+    };
     let steps = [from.1, to.1].map(|strides| strides.map_or(piece, |strides| strides[0]) as isize);
     let mut packed = 0;
     for ((source, len), (target, _)) in rows(from.1).zip(rows(to.1)) {
@@ -56,7 +58,13 @@ pub unsafe fn copy_pieces(
 ///
 /// As for `copy_pieces`.
 #[inline(always)]
-unsafe fn copy_row(mut from: *const u8, mut to: *mut u8, steps: [isize; 2], len: u64, piece: usize) {
+unsafe fn copy_row(
+    mut from: *const u8,
+    mut to: *mut u8,
+    steps: [isize; 2],
+    len: u64,
+    piece: usize,
+) {
     for _ in 0..len {
         // SAFETY: the caller's promise.
         unsafe { ptr::copy(from, to, piece) };
@@ -77,13 +85,16 @@ pub unsafe fn atomic(word: *mut u8, op: Atomic) -> Result<u64, Fault> {
     macro_rules! on {
         ($atomic:ty, $bits:ty) => {{
             // SAFETY: it is mapped and aligned.
-            let (word, operand) = (unsafe { <$atomic>::from_ptr(word.cast()) }, op.operand as $bits);
+            let (word, operand) =
+                (unsafe { <$atomic>::from_ptr(word.cast()) }, op.operand as $bits);
             let (Ok(earlier) | Err(earlier)) = match op.verb {
                 Verb::Add if op.is_integer() => Ok(word.fetch_add(operand, AcqRel)),
                 Verb::Subtract if op.is_integer() => Ok(word.fetch_sub(operand, AcqRel)),
                 Verb::Swap => Ok(word.swap(operand, AcqRel)),
                 Verb::Get => Ok(word.load(Acquire)),
-                Verb::CompareSwap => word.compare_exchange(op.expected as $bits, operand, AcqRel, Acquire),
+                Verb::CompareSwap => {
+                    word.compare_exchange(op.expected as $bits, operand, AcqRel, Acquire)
+                }
                 _ => word.fetch_update(AcqRel, Acquire, |old| Some(op.apply(old.into()) as $bits)),
             };
             earlier.into()

@@ -34,14 +34,23 @@ pub struct Storage {
 
 impl Storage {
     /// Makes `len` bytes.
-    pub fn new(source: Source, len: u64, numa_node: Option<u32>, prefault: bool) -> Result<Self, SystemError> {
+    pub fn new(
+        source: Source,
+        len: u64,
+        numa_node: Option<u32>,
+        prefault: bool,
+    ) -> Result<Self, SystemError> {
         let (file, offset, transient) = match source {
-            Source::Arena(arena, offset) => (arena.file(), offset, len.next_multiple_of(crate::SEGMENT_ALIGN)),
+            Source::Arena(arena, offset) => {
+                (arena.file(), offset, len.next_multiple_of(crate::SEGMENT_ALIGN))
+            }
             Source::HugePages => {
                 let (file, size) = huge_file(len).map_err(failed("make a file of huge pages"))?;
                 (file.into(), 0, size)
             }
-            Source::File(path) => (user_file(path, len).map_err(failed("open the segment's file"))?.into(), 0, 0),
+            Source::File(path) => {
+                (user_file(path, len).map_err(failed("open the segment's file"))?.into(), 0, 0)
+            }
         };
         let mapping = Mapping::new(&file, offset, len).map_err(|error| match source {
             Source::HugePages => error.during("reserve huge pages (see vm.nr_hugepages)"),
@@ -65,7 +74,11 @@ impl Storage {
 
     /// Where other processes find it.
     pub fn backing(&self) -> Backing {
-        Backing::File { descriptor: self.file.as_raw_fd() as u32, offset: self.offset, len: self.extent().len }
+        Backing::File {
+            descriptor: self.file.as_raw_fd() as u32,
+            offset: self.offset,
+            len: self.extent().len,
+        }
     }
 
     /// Frees its memory, however many processes still map it. A user's file keeps its contents.
@@ -73,7 +86,12 @@ impl Storage {
         self.mapping.retire();
         if self.transient > 0 {
             // If this fails, the pages go with the last mapping.
-            let _ = fs::fallocate(&self.file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, self.offset, self.transient);
+            let _ = fs::fallocate(
+                &self.file,
+                FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+                self.offset,
+                self.transient,
+            );
         }
     }
 }
@@ -90,7 +108,8 @@ fn huge_file(len: u64) -> io::Result<(OwnedFd, u64)> {
 
 fn user_file(path: &Path, len: u64) -> io::Result<OwnedFd> {
     let open = || -> io::Result<OwnedFd> {
-        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let flags =
+            OFlags::RDWR | OFlags::CREATE | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
         let file = fs::open(path, flags, Mode::from_raw_mode(0o666))?;
         let (status, system) = (fs::fstat(&file)?, fs::fstatvfs(&file)?);
         if FileType::from_raw_mode(status.st_mode) != FileType::RegularFile {
@@ -105,8 +124,11 @@ fn user_file(path: &Path, len: u64) -> io::Result<OwnedFd> {
             return Err(rustix::io::Errno::FBIG.into());
         }
         // Taking the blocks now makes a full disk an error here, not a SIGBUS later.
-        match if len == 0 { Ok(()) } else { fs::fallocate(&file, FallocateFlags::empty(), 0, len) } {
-            Err(rustix::io::Errno::OPNOTSUPP) => fs::ftruncate(&file, len.max(status.st_size as u64))?,
+        match if len == 0 { Ok(()) } else { fs::fallocate(&file, FallocateFlags::empty(), 0, len) }
+        {
+            Err(rustix::io::Errno::OPNOTSUPP) => {
+                fs::ftruncate(&file, len.max(status.st_size as u64))?
+            }
             other => other?,
         }
         Ok(file)

@@ -17,7 +17,10 @@ pub fn thread_id() -> usize {
 }
 
 /// Starts a thread that takes none of the program's signals.
-pub fn spawn_deaf(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, SystemError> {
+pub fn spawn_deaf(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<JoinHandle<()>, SystemError> {
     // SAFETY: zeroes are a valid signal set, and the calls only read and write those given.
     let before = unsafe {
         let (mut all, mut before) = (mem::zeroed(), mem::zeroed());

@@ -5,15 +5,15 @@ use hydrant_core::{Address, Atomic, Fault, Grid, Memory, Window};
 use libc::iovec;
 use rustix::process::{PTracer, Pid, set_ptracer};
 
-use crate::{Extent, Extents, Handle, Mapping};
+use crate::{BellHandle, Extent, Extents, Handle, Mapping};
 
 /// The most ranges that the kernel takes in one call.
 const RANGES: usize = 1024;
 
-/// Lets the engine that owns `handle` reach this process's bound memory, where Yama would not.
-pub fn allow_engine(handle: Handle) {
+/// Lets the engine that owns `bell` reach this process's bound memory, where Yama would not.
+pub fn allow_engine(bell: &BellHandle) {
     // This fails where there is no Yama, and so no need. Any other refusal shows at `bind`.
-    if let Some(engine) = Pid::from_raw(handle.process() as i32) {
+    if let Some(engine) = Pid::from_raw(bell.process() as i32) {
         let _ = set_ptracer(PTracer::ProcessID(engine));
     }
 }
@@ -44,14 +44,27 @@ impl ArenaWindow {
     /// # Safety
     ///
     /// `here` is valid for `len` bytes, and writable unless `outward`.
-    unsafe fn exchange(&self, outward: bool, (mut here, mut len): (*mut u8, usize), piece: usize, mut there: impl Iterator<Item = *mut u8>) -> Result<(), Fault> {
+    unsafe fn exchange(
+        &self,
+        outward: bool,
+        (mut here, mut len): (*mut u8, usize),
+        piece: usize,
+        mut there: impl Iterator<Item = *mut u8>,
+    ) -> Result<(), Fault> {
         let call = if outward { libc::process_vm_writev } else { libc::process_vm_readv };
         let mut ranges = [const { std::mem::MaybeUninit::<iovec>::uninit() }; RANGES];
         while len > 0 {
-            let count = ranges.iter_mut().take(len / piece).zip(&mut there).map(|(range, start)| range.write(iovec { iov_base: start.cast(), iov_len: piece })).count();
+            let count = ranges
+                .iter_mut()
+                .take(len / piece)
+                .zip(&mut there)
+                .map(|(range, start)| range.write(iovec { iov_base: start.cast(), iov_len: piece }))
+                .count();
             let local = iovec { iov_base: here.cast(), iov_len: count * piece };
             // SAFETY: `count` ranges are filled in, and in this process it touches only `local`.
-            let moved = unsafe { call(self.owner.process() as i32, &local, 1, ranges.as_ptr().cast(), count as _, 0) };
+            let moved = unsafe {
+                call(self.owner.process() as i32, &local, 1, ranges.as_ptr().cast(), count as _, 0)
+            };
             if count == 0 || moved != local.iov_len as isize {
                 return Err(Fault::Unmappable);
             }
@@ -64,7 +77,12 @@ impl ArenaWindow {
     ///
     /// As for `exchange`.
     #[inline(never)]
-    unsafe fn exchange_range(&self, outward: bool, at: Address, here: (*mut u8, usize)) -> Result<(), Fault> {
+    unsafe fn exchange_range(
+        &self,
+        outward: bool,
+        at: Address,
+        here: (*mut u8, usize),
+    ) -> Result<(), Fault> {
         let there = self.extents.find(at, here.1 as u64)?;
         // SAFETY: the caller's promise.
         unsafe { self.exchange(outward, here, here.1, [there].into_iter()) }
@@ -73,7 +91,14 @@ impl ArenaWindow {
     /// # Safety
     ///
     /// As for `exchange`.
-    unsafe fn exchange_grid(&self, outward: bool, origin: Address, grid: &Grid, first: u64, here: (*mut u8, usize)) -> Result<(), Fault> {
+    unsafe fn exchange_grid(
+        &self,
+        outward: bool,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        here: (*mut u8, usize),
+    ) -> Result<(), Fault> {
         let (origin, _) = self.extents.find_grid(origin, grid, first, here.1)?;
         let there = grid.offsets(first).map(|offset| origin.wrapping_offset(offset as isize));
         // SAFETY: the caller's promise.
@@ -96,14 +121,25 @@ impl ArenaWindow {
     fn open(&self, backing: Backing) -> Result<(Extent, Option<Mapping>), Fault> {
         match backing {
             Backing::File { descriptor, offset, len } => {
-                let mapping = self.owner.sibling(descriptor).map(offset, len).map_err(|_| Fault::Unmappable)?;
+                let mapping = self
+                    .owner
+                    .sibling(descriptor)
+                    .map(offset, len)
+                    .map_err(|_| Fault::Unmappable)?;
                 Ok((mapping.extent(), Some(mapping)))
             }
             Backing::Bound { address, len } => {
                 let (extent, mut byte) = (Extent { start: address as usize, len }, 0);
                 // A system that refuses these calls must say so now, not by losing puts.
                 // SAFETY: `byte` is writable.
-                unsafe { self.exchange(false, (&raw mut byte, len.min(1) as usize), 1, [extent.at(0)].into_iter()) }?;
+                unsafe {
+                    self.exchange(
+                        false,
+                        (&raw mut byte, len.min(1) as usize),
+                        1,
+                        [extent.at(0)].into_iter(),
+                    )
+                }?;
                 Ok((extent, None))
             }
         }
@@ -113,7 +149,9 @@ impl ArenaWindow {
 impl Window for ArenaWindow {
     fn set_segment(&mut self, segment: u8, listing: Option<Listing>) -> Result<(), Fault> {
         let opened = listing.map(|listing| self.open(listing.backing)).transpose()?;
-        let extent = listing.zip(opened.as_ref()).map(|(listing, (extent, _))| (listing.generation, *extent));
+        let extent = listing
+            .zip(opened.as_ref())
+            .map(|(listing, (extent, _))| (listing.generation, *extent));
         // SAFETY: a mapping is kept beside its extent, and a bound extent is never touched.
         unsafe { self.extents.set(segment, extent) };
         self.bound[usize::from(segment)] = matches!(opened, Some((_, None)));
@@ -156,7 +194,13 @@ impl Memory for ArenaWindow {
         if self.is_bound(at) { self.read_modify_write(at, op) } else { self.extents.atomic(at, op) }
     }
 
-    fn gather(&self, origin: Address, grid: &Grid, first: u64, into: &mut [u8]) -> Result<(), Fault> {
+    fn gather(
+        &self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        into: &mut [u8],
+    ) -> Result<(), Fault> {
         if !self.is_bound(origin) {
             return self.extents.gather(origin, grid, first, into);
         }
@@ -164,11 +208,19 @@ impl Memory for ArenaWindow {
         unsafe { self.exchange_grid(false, origin, grid, first, (into.as_mut_ptr(), into.len())) }
     }
 
-    fn scatter(&mut self, origin: Address, grid: &Grid, first: u64, from: &[u8]) -> Result<(), Fault> {
+    fn scatter(
+        &mut self,
+        origin: Address,
+        grid: &Grid,
+        first: u64,
+        from: &[u8],
+    ) -> Result<(), Fault> {
         if !self.is_bound(origin) {
             return self.extents.scatter(origin, grid, first, from);
         }
         // SAFETY: `from` is only read.
-        unsafe { self.exchange_grid(true, origin, grid, first, (from.as_ptr().cast_mut(), from.len())) }
+        unsafe {
+            self.exchange_grid(true, origin, grid, first, (from.as_ptr().cast_mut(), from.len()))
+        }
     }
 }

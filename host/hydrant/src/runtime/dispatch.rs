@@ -7,10 +7,11 @@ use hydrant_core::{Address, Rank};
 use super::Router;
 use crate::cell::Mapped;
 use crate::directory::Directory;
+use crate::pointer::Place;
 use crate::{GlobalPtr, Message, Request};
 
-type OnRequest = Box<dyn Fn(Request)>;
-type OnReply = Box<dyn Fn(Message)>;
+type OnRequest = Box<dyn FnMut(Request) + Send>;
+type OnReply = Box<dyn FnMut(Message) + Send>;
 
 #[derive(Default)]
 pub(crate) struct Handlers {
@@ -18,8 +19,9 @@ pub(crate) struct Handlers {
     pub replies: Vec<OnReply>,
     /// By class.
     pub handled: [u64; 2],
-    /// Messages that name no handler or no memory here, which this library never sends.
+    /// Messages that make no sense or name no handler here, which this library never sends.
     pub malformed: u64,
+    pub longs_dropped: u64,
 }
 
 impl Handlers {
@@ -64,31 +66,33 @@ impl Handlers {
 
     #[inline(always)]
     fn call(
-        &self,
+        &mut self,
         class: Class,
         source: Rank,
         message: wire::Message,
         router: &mut Router,
         directory: &Directory,
     ) -> Option<()> {
-        let (index, args) = (usize::from(message.handler), message.args);
+        let (handler, args) = (message.handler, message.args);
         let long;
-        let (payload, landed): (&[u8], _) = match message.payload {
-            Payload::None => (&[], None),
-            Payload::Medium(bytes) => (bytes, None),
-            Payload::Long(to, bytes) => {
-                long = land(to, bytes.len() as u64, bytes, directory)?;
-                (&[], Some(&long))
-            }
-            Payload::Landed(at, len) => {
-                long = land(at, len, &[], directory)?;
-                (&[], Some(&long))
+        let (payload, landed) = match message.payload {
+            Payload::None => (None, None),
+            Payload::Medium(bytes) => (Some(bytes), None),
+            payload => {
+                let Some(range) = land(payload, router, directory.rank) else {
+                    self.longs_dropped += 1;
+                    return Some(());
+                };
+                long = range;
+                (None, Some(&long))
             }
         };
-        let message = Message { source, args, payload, landed };
+        let message = Message { source, handler, args, payload, landed };
         match class {
-            Class::Request => self.requests.get(index)?(Request { message, router, directory }),
-            Class::Reply => self.replies.get(index)?(message),
+            Class::Request => {
+                self.requests.get_mut(usize::from(handler))?(Request { message, router, directory })
+            }
+            Class::Reply => self.replies.get_mut(usize::from(handler))?(message),
         }
         Some(())
     }
@@ -96,14 +100,16 @@ impl Handlers {
 
 /// Checks a Long's place in this rank's memory, and stores the bytes that came with it.
 #[inline(never)]
-fn land(
-    at: Address,
-    len: u64,
-    carried: &[u8],
-    directory: &Directory,
-) -> Option<(GlobalPtr<u8>, Mapped)> {
-    let pointer = GlobalPtr::new(directory.rank, at.segment, at.offset as i64);
-    let range = directory.find(pointer.place, len.try_into().ok()?).ok()??;
+fn land(payload: Payload, router: &Router, rank: Rank) -> Option<(GlobalPtr<u8>, Mapped)> {
+    let (at, len, carried): (Address, u64, &[u8]) = match payload {
+        Payload::Long(to, bytes) => (to, bytes.len() as u64, bytes),
+        Payload::Landed(at, len) => (at, len, &[]),
+        _ => return None,
+    };
+    let extent = router.remote.own_segment(at)?;
+    at.within(len, extent.len).ok()?;
+    let range = Mapped { start: extent.at(at.offset), len: len as usize };
     range.store(carried);
-    Some((pointer, range))
+    let start = Place::start(rank, at.segment as u8, at.generation, extent.len);
+    Some((GlobalPtr::new(Place { offset: at.offset as i64, ..start }), range))
 }

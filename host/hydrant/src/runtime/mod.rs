@@ -7,91 +7,148 @@ mod offloaded;
 mod remote;
 mod router;
 mod siding;
+#[allow(unsafe_code)]
+mod staging;
 mod tags;
+mod watch;
 
-use hydrant_boot::Bootstrap;
 use hydrant_core::Counters;
 use hydrant_core::message::Class;
-use hydrant_core::shared::Mailbox;
-use hydrant_offload::Idle;
+use hydrant_core::shared::{Board, Mailbox};
+use hydrant_offload::thread_id;
 
 pub(crate) use self::dispatch::Handlers;
-use self::offloaded::Incoming;
-pub(crate) use self::remote::Remote;
+pub(crate) use self::offloaded::Incoming;
+pub(crate) use self::remote::{Posted, Remote};
 pub(crate) use self::router::Router;
-pub(crate) use self::tags::Tag;
-use crate::attach::Ledger;
+pub(crate) use self::tags::{Goal, Tag};
+pub(crate) use self::watch::Watcher;
 use crate::directory::Directory;
+use crate::{MAX_OPEN, Notice};
 
 /// The most messages taken from one ring in a poll, so that a flood cannot keep it from ending.
-const BURST: usize = 1024;
-/// A few hundred nanoseconds, in which a stream's writer gets well ahead.
-const MOST_PAUSES: usize = 16;
-
-/// How a wait learns that it may be over.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Wake {
-    /// The bell or the link says so.
-    Rung,
-    /// The launcher's socket does.
-    Launcher,
-    /// Nothing does, so it has to look.
-    Looking,
-}
+pub(crate) const BURST: usize = 1024;
+/// After this many polls in a row by one thread, it counts as alone.
+const POLLS_ALONE: u32 = 256;
 
 /// What receives is kept apart from `router`, so that a handler can reply while its message is read.
 pub(crate) struct Runtime {
     pub router: Router,
     pub handlers: Handlers,
-    pub mailboxes: [Mailbox<'static>; 2],
+    /// Counts the polls that found something.
+    pub moves: u32,
+    mailboxes: [Mailbox<'static>; 2],
     /// From the engine, if there is one.
-    pub incoming: Option<Incoming>,
-    /// A request was left in a mailbox for lack of room to reply.
-    pub backed_up: bool,
-    /// How many requests the last poll took from mailboxes.
+    incoming: Option<Incoming>,
+    board: Board<'static>,
+    /// Notifications to set here, each when its tag's gets have finished.
+    awaited: Vec<(Tag, Notice)>,
+    barrier: Barrier,
+    barriers_passed: u64,
+    /// The thread that polled last, and for how many more polls it is not yet alone.
+    poller: (usize, u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Barrier {
+    Idle,
+    AtGate,
+    /// It has been entered, and the core has had no room for it yet.
+    Unposted,
+    Posted,
+}
+
+/// What a poll found.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Turn {
+    pub moved: bool,
+    /// How many requests it took from mailboxes.
     pub streamed: usize,
-    pub idle: Idle,
-    pub boot: Bootstrap,
-    pub ledger: Ledger,
+    /// It left a request in a mailbox for lack of room to reply.
+    pub backed_up: bool,
+    /// Other threads have been polling too.
+    pub among_threads: bool,
 }
 
 impl Runtime {
-    /// Returns whether anything happened.
+    pub fn new(
+        router: Router,
+        mailboxes: [Mailbox<'static>; 2],
+        incoming: Option<Incoming>,
+        board: Board<'static>,
+    ) -> Self {
+        Self {
+            router,
+            handlers: Handlers::default(),
+            moves: 0,
+            mailboxes,
+            incoming,
+            board,
+            awaited: Vec::with_capacity(MAX_OPEN),
+            barrier: Barrier::Idle,
+            barriers_passed: 0,
+            poller: (thread_id(), 0),
+        }
+    }
+
+    /// A poll by the program. It is `delayed` unless it comes straight after an empty one.
     #[inline(always)]
-    pub fn poll(&mut self, directory: &Directory) -> bool {
+    pub fn poll(&mut self, directory: &Directory, delayed: bool) -> Turn {
         self.router.neighbourhood.tick();
-        (self.backed_up, self.streamed) = (false, 0);
-        let local = self.mailboxes.iter().any(|mailbox| !mailbox.is_empty())
-            && self.poll_mailboxes(directory);
-        local | (self.router.remote.is_present() && self.poll_remote(directory))
+        let mut turn = if self.mailboxes.iter().all(Mailbox::is_empty) {
+            Turn::default()
+        } else {
+            self.poll_mailboxes(directory)
+        };
+        if !self.router.remote.is_idle() {
+            turn.moved |= self.poll_remote(directory, delayed);
+        }
+        self.moves = self.moves.wrapping_add(turn.moved.into());
+        self.router.remote.watch.after_poll(turn.moved);
+        if self.poller != (thread_id(), 0) {
+            let left = if self.poller.0 == thread_id() { self.poller.1 - 1 } else { POLLS_ALONE };
+            (self.poller, turn.among_threads) = ((thread_id(), left), true);
+        }
+        turn
+    }
+
+    /// A poll by the progress thread, which runs no handlers. Returns whether anything happened.
+    pub fn poll_core(&mut self) -> bool {
+        let moved = self.router.remote.begin_poll(true);
+        let moved = self.router.remote.end_poll(moved) | self.set_awaited();
+        if moved {
+            // A thread of the program may have fallen asleep since the progress thread last looked.
+            self.router.remote.watch.kick_program();
+        }
+        moved
     }
 
     #[inline(never)]
-    fn poll_mailboxes(&mut self, directory: &Directory) -> bool {
-        let Self { router, handlers, mailboxes: [requests, replies], backed_up, .. } = self;
+    fn poll_mailboxes(&mut self, directory: &Directory) -> Turn {
+        let Self { router, handlers, mailboxes: [requests, replies], .. } = self;
+        let mut backed_up = false;
         let replies = replies.drain(BURST, |source, bytes| {
             handlers.run_encoded(Class::Reply, source, bytes, router, directory);
             true
         });
         let requests = requests.drain(BURST, |source, bytes| {
             if router.neighbourhood.get(source).is_some_and(|it| !it.reserve_reply()) {
-                *backed_up = true;
+                backed_up = true;
                 return false;
             }
             handlers.run_encoded(Class::Request, source, bytes, router, directory);
             if let Some(neighbour) = router.neighbourhood.get(source) {
-                neighbour.settle();
+                neighbour.settle(Class::Reply);
             }
             true
         });
-        self.streamed = requests;
-        replies + requests > 0
+        Turn { moved: replies + requests > 0, streamed: requests, backed_up, among_threads: false }
     }
 
     #[inline(never)]
-    fn poll_remote(&mut self, directory: &Directory) -> bool {
+    fn poll_remote(&mut self, directory: &Directory, delayed: bool) -> bool {
         let Self { router, handlers, incoming, .. } = self;
-        let mut moved = router.remote.begin_poll();
+        let mut moved = router.remote.begin_poll(delayed);
         if let Some(Incoming { requests, replies }) = incoming {
             let mut taken = replies.drain(BURST, |source, bytes| {
                 handlers.run_encoded(Class::Reply, source, bytes, router, directory);
@@ -109,32 +166,67 @@ impl Runtime {
             moved |= poll_packets(Class::Reply, handlers, router, directory);
             moved |= poll_packets(Class::Request, handlers, router, directory);
         }
-        router.remote.end_poll(moved)
+        router.remote.end_poll(moved) | (!self.awaited.is_empty() && self.set_awaited())
     }
 
-    /// Call between the polls of a wait.
-    #[inline(always)]
-    pub fn pause(&mut self, moved: bool, wake: Wake) {
-        if moved {
-            self.idle.reset();
-            // A reader at a writer's heels takes each cache line from it several times over.
-            if (2..BURST).contains(&self.streamed) {
-                (0..self.streamed.min(MOST_PAUSES)).for_each(|_| std::hint::spin_loop());
+    /// Sets `notice` on this rank once the gets under `tag` are here. The tag is not done till then.
+    pub fn notify_when_done(&mut self, tag: Tag, notice: Notice) {
+        self.router.remote.tags.account(tag).owed += 1;
+        self.awaited.push((tag, notice));
+        if self.set_awaited() {
+            self.router.remote.watch.kick_program();
+        }
+    }
+
+    #[inline(never)]
+    fn set_awaited(&mut self) -> bool {
+        let (before, tags, board) = (self.awaited.len(), &mut self.router.remote.tags, self.board);
+        self.awaited.retain(|&(tag, Notice { slot, value })| {
+            let done = tags.is_done_but(tag, 1);
+            let account = tags.account(tag);
+            if done && account.fault.is_none() && !account.discarded {
+                board.notify(slot, value);
             }
-        } else if self.idle.pause() {
-            self.sleep(wake);
-        }
-        if moved || !self.idle.is_spinning() {
-            self.router.remote.note_delay();
-        }
+            account.owed -= u32::from(done);
+            !done
+        });
+        self.awaited.len() != before
     }
 
-    #[cold]
-    fn sleep(&mut self, wake: Wake) {
-        let mut watch = self.router.remote.watch();
-        watch.fds[1] = self.boot.fd().filter(|_| wake == Wake::Launcher);
-        watch.unannounced = wake == Wake::Looking || self.backed_up;
-        self.idle.sleep(watch);
+    /// Enters a barrier unless one is running. Returns its number.
+    #[inline(always)]
+    pub fn enter_barrier(&mut self, on_one_node: bool) -> u64 {
+        if self.barrier == Barrier::Idle && on_one_node {
+            self.router.neighbourhood.arrive();
+            self.barrier = Barrier::AtGate;
+        } else if self.barrier == Barrier::Idle {
+            self.barrier = Barrier::Unposted;
+        }
+        self.barriers_passed
+    }
+
+    #[inline(always)]
+    pub fn has_passed(&mut self, number: u64) -> bool {
+        let open = match self.barrier {
+            Barrier::Idle => false,
+            Barrier::AtGate => self.router.neighbourhood.leave_if_open(),
+            Barrier::Unposted | Barrier::Posted => self.advance_barrier(),
+        };
+        if open {
+            (self.barrier, self.barriers_passed) = (Barrier::Idle, self.barriers_passed + 1);
+        }
+        self.barriers_passed > number
+    }
+
+    #[inline(never)]
+    fn advance_barrier(&mut self) -> bool {
+        let remote = &mut self.router.remote;
+        if self.barrier == Barrier::Unposted && remote.post_barrier() {
+            self.barrier = Barrier::Posted;
+            // It may be over already, while others wait for what it sent.
+            remote.flush();
+        }
+        self.barrier == Barrier::Posted && remote.tags.is_done(Tag::BARRIER)
     }
 
     /// By class, messages sent less messages handled. Over all ranks it wraps to zero when none is left.
@@ -145,6 +237,7 @@ impl Runtime {
     pub fn counters(&self) -> Counters {
         let mut counters = self.router.remote.counters();
         counters.malformed += self.handlers.malformed;
+        counters.refused += self.handlers.longs_dropped;
         counters
     }
 }

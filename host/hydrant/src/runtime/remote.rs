@@ -1,81 +1,134 @@
-//! The way to ranks that share no memory with this one: a core here, or one in an engine.
+//! The way to memory that this process cannot map: a core here, or one in an engine.
 
-use hydrant_core::message::{Class, Message};
+use std::time::Duration;
+
+use hydrant_core::message::{Class, Message, Payload};
 use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{HostEnd, Word};
-use hydrant_core::{Core, Counters, Declined, Fault, Rank};
-use hydrant_offload::{BellPull, Extent, Extents, Inline, Network, Watch};
+use hydrant_core::{Address, Core, Counters, Declined, Fault, Operation, Queued, Rank};
+use hydrant_offload::{BellPull, Extent, Extents, Inline, Kicker, Layout, Network};
 
 use super::offloaded::{Incoming, Offloaded};
 use super::tags::{Tag, Tags};
+use super::watch::Watch;
 use crate::Result;
 use crate::error::{refused, setup};
 
 pub(crate) struct Remote {
     placement: Placement,
-    tags: Tags,
+    pub tags: Tags,
+    pub watch: Watch,
+    /// Counts the times that the program has given an inline core something fresh to send.
+    pub pushes: u32,
+    /// This rank's segments by id, with their generations.
+    own: Box<[Option<(u16, Extent)>; 256]>,
     ranks: u32,
 }
 
 enum Placement {
-    /// Every rank is a neighbour.
-    Nowhere,
     Inline(Box<Inline>),
     Engine(Box<Offloaded>),
 }
 
-impl Remote {
-    pub fn nowhere() -> Self {
-        Self { placement: Placement::Nowhere, tags: Tags::new(None), ranks: 0 }
-    }
+/// How much of a command there was room for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Posted {
+    Nothing,
+    Part,
+    All,
+}
 
-    pub fn inline(rank: Rank, ranks: u32, network: Network) -> Result<Self> {
-        // SAFETY: zero is a value of an atomic. Made this way, unused tags take no pages.
+/// Whether an operation reads its source until it finishes.
+#[inline(always)]
+pub(super) fn holds_source(command: &Command) -> bool {
+    matches!(command, Command::Post(Operation::Put { .. } | Operation::PutStrided { .. }))
+}
+
+impl Remote {
+    /// `board` is this rank's, which is mapped for good.
+    pub fn inline(
+        rank: Rank,
+        ranks: u32,
+        network: Network,
+        board: Extent,
+        kicker: Kicker,
+    ) -> Result<Self> {
+        // SAFETY: zero is a value of an atomic. Made this way, unused tallies take no pages.
         let words: &[Word] =
-            Box::leak(unsafe { Box::<[Word]>::new_zeroed_slice(2 * Tag::COUNT).assume_init() });
+            Box::leak(unsafe { Box::<[Word]>::new_zeroed_slice(2 * Tag::TALLIES).assume_init() });
         // SAFETY: private addresses reach the core through `post` alone, whose callers promise it.
-        let memory = unsafe { Extents::of_this_process() };
+        let memory = unsafe { Extents::of_this_process(board) };
         let (inline, tallies) = Inline::new(rank, network, memory, words).map_err(setup)?;
-        Ok(Self {
-            placement: Placement::Inline(Box::new(inline)),
-            tags: Tags::new(Some(tallies)),
-            ranks,
-        })
+        Ok(Self::new(Placement::Inline(Box::new(inline)), Tags::new(tallies), ranks, kicker))
     }
 
     /// Also returns the rings on which messages arrive.
-    pub fn engine(ranks: u32, end: HostEnd<'static>, bell: BellPull) -> (Self, Incoming) {
-        let tags = Tags::new(Some(end.tallies));
-        let (offloaded, incoming) = Offloaded::new(end, bell);
-        (Self { placement: Placement::Engine(Box::new(offloaded)), tags, ranks }, incoming)
+    pub fn engine(
+        ranks: u32,
+        end: HostEnd<'static>,
+        layout: Layout,
+        bell: BellPull,
+        kicker: Kicker,
+    ) -> (Self, Incoming) {
+        let tags = Tags::new(end.tallies);
+        let (offloaded, incoming) = Offloaded::new(end, layout, bell);
+        (Self::new(Placement::Engine(Box::new(offloaded)), tags, ranks, kicker), incoming)
     }
 
+    fn new(placement: Placement, tags: Tags, ranks: u32, kicker: Kicker) -> Self {
+        let (watch, own) = (Watch::new(kicker), Box::new([None; _]));
+        Self { placement, tags, watch, pushes: 0, own, ranks }
+    }
+
+    pub fn is_offloaded(&self) -> bool {
+        matches!(self.placement, Placement::Engine(_))
+    }
+
+    /// Whether a poll is sure to find nothing.
     #[inline(always)]
-    pub fn is_present(&self) -> bool {
-        !matches!(self.placement, Placement::Nowhere)
+    pub fn is_idle(&self) -> bool {
+        matches!(&self.placement, Placement::Inline(inline) if inline.is_idle())
     }
 
     #[inline(always)]
     pub fn core(&mut self) -> Option<&mut Core<'static>> {
         match &mut self.placement {
             Placement::Inline(inline) => Some(&mut inline.core),
-            _ => None,
+            Placement::Engine(_) => None,
         }
     }
 
     /// Returns false, having done nothing, if there is no room or no such rank.
     #[inline(never)]
     pub fn send(&mut self, class: Class, to: Rank, message: Message) -> bool {
-        let message = &message;
         match &mut self.placement {
-            Placement::Inline(inline) if class == Class::Request => {
-                inline.request(to, message).is_ok()
+            Placement::Inline(inline) => {
+                let queued = inline.core.send(to, class, &message);
+                // A reply leaves at the end of the poll that is running its request's handler.
+                if queued == Ok(Queued::Fresh) && class == Class::Request {
+                    self.push(to);
+                }
+                queued.is_ok()
             }
-            // It leaves at the end of the poll that is running its request's handler.
-            Placement::Inline(inline) => inline.core.send(to, class, message).is_ok(),
-            Placement::Engine(engine) => to < self.ranks && engine.send(class, to, message),
-            Placement::Nowhere => false,
+            Placement::Engine(engine) => {
+                let prepared = matches!(message.payload, Payload::Prepared(..));
+                to < self.ranks
+                    && (class == Class::Reply || prepared || !engine.is_jammed(to))
+                    && engine.send(class, to, &message)
+            }
         }
+    }
+
+    pub fn prepare(&mut self, class: Class, to: Rank, message: &Message) -> Option<&mut [u8]> {
+        match &mut self.placement {
+            Placement::Inline(inline) => inline.core.prepare(to, class, message).ok(),
+            Placement::Engine(engine) => engine.prepare(class, message),
+        }
+    }
+
+    /// Whether the engine wants no more requests to `to` for now.
+    pub fn is_jammed(&self, to: Rank) -> bool {
+        matches!(&self.placement, Placement::Engine(engine) if engine.is_jammed(to))
     }
 
     #[inline(always)]
@@ -83,73 +136,167 @@ impl Remote {
         match &mut self.placement {
             Placement::Inline(inline) => inline.core.can_reply(to),
             Placement::Engine(engine) => engine.can_reply(),
-            Placement::Nowhere => false,
         }
+    }
+
+    /// Has an inline core send what is fresh. That starts timers, which a sleeper has to hear of.
+    #[inline(never)]
+    pub fn push(&mut self, peer: Rank) {
+        if let Placement::Inline(inline) = &mut self.placement {
+            inline.push(peer);
+            self.pushes = self.pushes.wrapping_add(1);
+            self.watch.kick();
+        }
+    }
+
+    /// Posts a write and a notification to leave together, if an inline core has room for the write.
+    ///
+    /// The notification may still be declined, which gives `Part`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`post`](Self::post).
+    pub unsafe fn post_pair(&mut self, peer: Rank, operations: [Operation; 2], tag: Tag) -> Posted {
+        let Placement::Inline(inline) = &mut self.placement else { return Posted::Nothing };
+        let (mut posted, mut fresh) = (0, false);
+        for operation in operations {
+            let holds_source = holds_source(&Command::Post(operation));
+            let Ok(queued) =
+                inline.core.post(peer, operation, tag.tally(holds_source), &inline.memory)
+            else {
+                break;
+            };
+            self.tags.count_posted(tag, holds_source);
+            (posted, fresh) = (posted + 1, fresh || queued == Queued::Fresh);
+        }
+        if fresh {
+            self.push(peer);
+        }
+        [Posted::Nothing, Posted::Part, Posted::All][posted]
+    }
+
+    /// A short way to [`post`](Self::post) a copied put. If it returns false, nothing was done.
+    #[inline(never)]
+    pub fn put_copy(&mut self, peer: Rank, to: Address, data: &[u8], tag: Tag) -> bool {
+        let operation = Operation::PutCopy { to, data };
+        let posted = match &mut self.placement {
+            Placement::Inline(inline) => {
+                inline.core.post(peer, operation, tag.tally(false), &inline.memory).ok()
+            }
+            Placement::Engine(engine) => engine
+                .push(peer, &Command::Post(operation), tag.tally(false))
+                .then_some(Queued::Batched),
+        };
+        posted.map(|queued| self.note_posted(peer, tag, false, queued)).is_some()
     }
 
     /// Posts as much of `command` as there is room for, and leaves the rest in it.
-    /// Returns `None` while there is a rest.
     ///
     /// # Safety
     ///
-    /// A private address in it is that of a buffer which is left alone until `tag` is done, or
-    /// until this is never called into again.
+    /// A private address in it is that of a buffer which is left alone until `tag` is done or
+    /// released, or until this is never called into again.
     #[inline(always)]
-    pub unsafe fn post(
-        &mut self,
-        peer: Rank,
-        command: &mut Command,
-        tag: Tag,
-    ) -> Option<Result<()>> {
-        let declined = match (&mut self.placement, &*command) {
+    pub unsafe fn post(&mut self, peer: Rank, command: &mut Command, tag: Tag) -> Result<Posted> {
+        let holds_source = holds_source(command);
+        let posted = match (&mut self.placement, &*command) {
             (Placement::Inline(inline), Command::Post(operation)) => {
-                match inline.post(peer, *operation, tag.0) {
-                    Ok(()) => {
-                        self.tags.count_posted(tag);
-                        return Some(Ok(()));
-                    }
-                    Err(declined) => declined,
-                }
+                inline.core.post(peer, *operation, tag.tally(holds_source), &inline.memory)
             }
+            (Placement::Inline(_), _) => Err(Fault::Malformed.into()),
+            // SAFETY: the caller's promise.
             (Placement::Engine(engine), _) => {
-                // SAFETY: the caller's promise.
-                return unsafe { engine.post(peer, command, tag, &mut self.tags) }
-                    .then_some(Ok(()));
+                return Ok(unsafe { engine.post(peer, command, tag, &mut self.tags) });
             }
-            _ => Declined::Invalid(Fault::UnknownRank),
         };
-        match declined {
-            Declined::Busy => None,
-            Declined::Invalid(fault) => Some(Err(refused(fault))),
+        match posted {
+            Ok(queued) => self.note_posted(peer, tag, holds_source, queued),
+            Err(Declined::Busy) => return Ok(Posted::Nothing),
+            Err(Declined::Invalid(fault)) => return Err(refused(fault)),
+        }
+        Ok(Posted::All)
+    }
+
+    #[inline(always)]
+    fn note_posted(&mut self, peer: Rank, tag: Tag, holds_source: bool, queued: Queued) {
+        self.tags.count_posted(tag, holds_source);
+        if queued == Queued::Fresh {
+            self.push(peer);
         }
     }
 
-    /// Tells an inline core of a segment. Returns whether an engine has to be told instead.
+    /// Returns false if there is no room.
+    pub fn post_barrier(&mut self) -> bool {
+        // SAFETY: it names no buffer.
+        unsafe {
+            self.post(0, &mut Command::Post(Operation::Barrier), Tag::BARRIER) == Ok(Posted::All)
+        }
+    }
+
+    /// Lets go of a tag, and of the buffers of all that is under it or was split from it.
     ///
     /// # Safety
     ///
-    /// The extent stays mapped until it is replaced.
-    pub unsafe fn set_segment(&mut self, segment: u8, extent: Option<Extent>) -> bool {
+    /// Those buffers are still valid.
+    #[cold]
+    pub unsafe fn release(&mut self, tag: Tag) {
+        self.tags.adopt_forgotten(Some(tag));
+        for member in self.tags.descendants(tag) {
+            // SAFETY: the caller's promise.
+            unsafe { self.release_one(member) };
+        }
+        self.tags.bequeath(tag, Tag::ABANDONED);
+    }
+
+    /// Has the operations under `tag` itself stop using private buffers. They still finish.
+    ///
+    /// # Safety
+    ///
+    /// As for `release`.
+    pub unsafe fn release_one(&mut self, tag: Tag) {
+        if self.tags.is_done(tag) {
+            return;
+        }
+        // A notification would say that data is here which has been thrown away.
+        self.tags.account(tag).discarded = true;
+        let inline = match &mut self.placement {
+            Placement::Inline(inline) => inline,
+            Placement::Engine(engine) => return engine.release(tag),
+        };
+        for holds_source in [false, true] {
+            inline.core.release(tag.tally(holds_source), |from, len| {
+                // SAFETY: the range is part of a buffer that is still valid.
+                let copy = unsafe {
+                    std::slice::from_raw_parts(
+                        std::ptr::with_exposed_provenance::<u8>(from.offset as usize),
+                        len as usize,
+                    )
+                }
+                .to_vec();
+                let address = Address::private(copy.as_ptr().expose_provenance() as u64);
+                self.tags.keep(tag, Box::new(copy));
+                address
+            });
+        }
+    }
+
+    /// Sets a segment of this rank, with its generation, or clears it. An engine is told apart.
+    ///
+    /// # Safety
+    ///
+    /// The extent stays valid until it is replaced.
+    pub unsafe fn set_segment(&mut self, id: u8, extent: Option<(u16, Extent)>) {
+        self.own[usize::from(id)] = extent;
         if let Placement::Inline(inline) = &mut self.placement {
             // SAFETY: the caller's promise.
-            unsafe { inline.memory.set(segment, extent) };
+            unsafe { inline.memory.set(id, extent) };
         }
-        matches!(self.placement, Placement::Engine(_))
     }
 
-    #[inline]
-    pub fn open(&mut self) -> Result<Tag> {
-        self.tags.open()
-    }
-
-    #[inline]
-    pub fn is_done(&self, tag: Tag) -> bool {
-        self.tags.is_done(tag)
-    }
-
-    #[inline]
-    pub fn close_if_done(&mut self, tag: Tag) -> Option<Result<()>> {
-        self.tags.is_done(tag).then(|| self.tags.close(tag))
+    /// The segment of this rank that `at` is in, if it still exists.
+    pub fn own_segment(&self, at: Address) -> Option<Extent> {
+        let (generation, extent) = (*self.own.get(usize::from(at.segment))?)?;
+        (generation == at.generation).then_some(extent)
     }
 
     /// Sends what an inline core has batched.
@@ -160,21 +307,17 @@ impl Remote {
         }
     }
 
-    /// Says that the next poll does not come straight after an empty one.
+    /// Returns whether anything arrived or finished. See `Inline::note_delay` for `delayed`.
     #[inline(always)]
-    pub fn note_delay(&mut self) {
-        if let Placement::Inline(inline) = &mut self.placement {
-            inline.note_delay();
-        }
-    }
-
-    /// Returns whether anything arrived or finished.
-    #[inline(always)]
-    pub fn begin_poll(&mut self) -> bool {
+    pub fn begin_poll(&mut self, delayed: bool) -> bool {
         match &mut self.placement {
-            Placement::Inline(inline) => inline.receive(),
+            Placement::Inline(inline) => {
+                if delayed {
+                    inline.note_delay();
+                }
+                inline.receive()
+            }
             Placement::Engine(engine) => engine.reap(&mut self.tags),
-            Placement::Nowhere => false,
         }
     }
 
@@ -185,15 +328,16 @@ impl Remote {
             Placement::Inline(inline) => return inline.transmit() | moved,
             // The engine may be waiting for the room that was just made.
             Placement::Engine(engine) if moved => engine.ring(),
-            _ => {}
+            Placement::Engine(_) => {}
         }
         moved
     }
 
-    pub fn watch(&mut self) -> Watch<'_> {
+    /// How long a sleep may last, for the core's sake.
+    pub fn timeout(&mut self) -> Option<Duration> {
         match &mut self.placement {
-            Placement::Inline(inline) => inline.watch(),
-            _ => Watch::default(),
+            Placement::Inline(inline) => inline.timeout(),
+            Placement::Engine(_) => None,
         }
     }
 
@@ -201,7 +345,6 @@ impl Remote {
         match &self.placement {
             Placement::Inline(inline) => inline.core.counters(),
             Placement::Engine(engine) => engine.counters(),
-            Placement::Nowhere => Counters::default(),
         }
     }
 }

@@ -3,7 +3,6 @@
 use hydrant_core::Rank;
 use hydrant_core::message::Class;
 use hydrant_core::shared::{BODY_AT, Consumer, Jams};
-use hydrant_offload::ENDPOINT;
 use zerocopy::IntoBytes;
 
 /// The engine stops passing on a jammed peer's requests, so each sets aside a ringful at most.
@@ -22,8 +21,8 @@ pub(crate) struct Siding {
 }
 
 impl Siding {
-    pub fn new(ring: Consumer<'static>, jams: Jams<'static>) -> Self {
-        let parked = Vec::with_capacity(JAMMED_PEERS * ENDPOINT.capacity / GRAIN);
+    pub fn new(ring: Consumer<'static>, jams: Jams<'static>, ring_bytes: usize) -> Self {
+        let parked = Vec::with_capacity(JAMMED_PEERS * ring_bytes / GRAIN);
         Self { ring, jams, parked, clearances: 0 }
     }
 

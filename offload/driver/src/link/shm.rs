@@ -33,7 +33,14 @@ impl ShmLink {
         let file = memory_file("hydrant-frames", SHAPE.bytes() as u64)?;
         // SAFETY: the file is new, and this is its only receiver.
         let mailbox = unsafe { Mailbox::new(map(&file)?, SHAPE) };
-        Ok(Self { file, mailbox, stations: Vec::new(), station_of: Vec::new(), staged: None, discard: vec![0; MTU].into() })
+        Ok(Self {
+            file,
+            mailbox,
+            stations: Vec::new(),
+            station_of: Vec::new(),
+            staged: None,
+            discard: vec![0; MTU].into(),
+        })
     }
 
     /// What other stations reach it by.
@@ -42,7 +49,12 @@ impl ShmLink {
     }
 
     /// Gives every station's mailbox and bell, and each rank's station. This one is number `own`.
-    pub fn connect(&mut self, own: u32, stations: Vec<(Handle, BellPull)>, station_of: Vec<u32>) -> Result<(), SystemError> {
+    pub fn connect(
+        &mut self,
+        own: u32,
+        stations: Vec<(Handle, BellPull)>,
+        station_of: Vec<u32>,
+    ) -> Result<(), SystemError> {
         for (handle, bell) in stations {
             // SAFETY: every station uses these files as mailboxes of this shape.
             self.stations.push((unsafe { Outbox::new(map(&handle.open()?)?, SHAPE, own) }, bell));
@@ -66,7 +78,8 @@ impl ShmLink {
 impl Link for ShmLink {
     fn stage(&mut self, to: Rank, len: usize) -> &mut [u8] {
         self.flush();
-        let station = self.station_of.get(to as usize).map_or(usize::MAX, |&station| station as usize);
+        let station =
+            self.station_of.get(to as usize).map_or(usize::MAX, |&station| station as usize);
         let room = self.stations.get_mut(station).and_then(|(outbox, _)| outbox.prepare(len));
         self.staged = room.is_some().then_some((station, len));
         room.unwrap_or(&mut self.discard[..len])

@@ -1,0 +1,238 @@
+//! The contiguous operations of a group.
+
+use hydrant_core::Operation;
+use hydrant_core::shared::command::COPY_LIMIT;
+use zerocopy::IntoBytes;
+
+use super::{Posting, Rest};
+use crate::notices::check_notice;
+use crate::pointer::Place;
+use crate::runtime::{Goal, Posted};
+use crate::{Event, GlobalPtr, Group, Notice, Number, Op, Plain, Rank, Result};
+
+/// Up to here, copying a put that must let go of its source beats waiting for it.
+const MOST_COPIED_NOW: usize = 64 << 10;
+
+impl<'buffers> Group<'_, 'buffers> {
+    /// Starts a [`Job::put`](crate::Job::put).
+    #[inline(always)]
+    pub fn put<T: Plain>(&self, to: GlobalPtr<T>, data: &'buffers [T]) -> Result<()> {
+        self.begin(
+            #[inline(always)]
+            || self.job.begin_put(to.place, data.as_bytes()),
+        )
+    }
+
+    /// Starts a put whose source is free again when this returns.
+    ///
+    /// Up to 64 KiB are copied. More is waited for, unless it can be staged for an engine.
+    #[inline]
+    pub fn put_now<T: Plain>(&self, to: GlobalPtr<T>, data: &[T]) -> Result<()> {
+        self.start(|posting| posting.put_now(to.place, data.as_bytes()))
+    }
+
+    /// Starts a [`Job::write`](crate::Job::write).
+    #[inline(always)]
+    pub fn write<T: Plain>(&self, to: GlobalPtr<T>, value: T) -> Result<()> {
+        if size_of::<T>() > COPY_LIMIT {
+            return self.put_now(to, &[value]);
+        }
+        // One this small is copied before `begin` returns.
+        self.begin(
+            #[inline(always)]
+            || self.job.begin_put(to.place, value.as_bytes()),
+        )
+    }
+
+    /// Starts a [`Job::get`](crate::Job::get).
+    #[inline(always)]
+    pub fn get<T: Plain>(&self, from: GlobalPtr<T>, into: &'buffers mut [T]) -> Result<()> {
+        self.begin(
+            #[inline(always)]
+            || self.job.begin_get(from.place, into.as_mut_bytes()),
+        )
+    }
+
+    /// Starts a [`Job::copy`](crate::Job::copy). The source should stay as it is until the
+    /// [`local_event`](Self::local_event).
+    #[inline]
+    pub fn copy<T: Plain>(&self, from: GlobalPtr<T>, to: GlobalPtr<T>, count: usize) -> Result<()> {
+        self.begin(|| {
+            self.job.begin_copy(from.place, to.place, count.saturating_mul(size_of::<T>()))
+        })
+    }
+
+    /// Starts a [`Job::fetch`](crate::Job::fetch), whose result goes to `earlier`.
+    #[inline(always)]
+    pub fn fetch<T: Number>(
+        &self,
+        at: GlobalPtr<T>,
+        op: Op<T>,
+        earlier: &'buffers mut T,
+    ) -> Result<()> {
+        self.begin(
+            #[inline(always)]
+            || self.job.begin_atomic(at.place, op.lower()?, Some(earlier.as_mut_bytes())),
+        )
+    }
+
+    /// Starts a [`Job::update`](crate::Job::update). It needs no answer, so it costs what a put does.
+    #[inline(always)]
+    pub fn update<T: Number>(&self, at: GlobalPtr<T>, op: Op<T>) -> Result<()> {
+        self.begin(
+            #[inline(always)]
+            || self.job.begin_atomic(at.place, op.lower()?, None),
+        )
+    }
+
+    /// Sets `notice` at `rank`, once every write that this group has started to that rank is visible.
+    ///
+    /// # Errors
+    ///
+    /// The rank is unknown, the slot is out of range, or the value is zero.
+    #[inline]
+    pub fn notify(&self, rank: Rank, notice: Notice) -> Result<()> {
+        check_notice(notice)?;
+        self.job.directory.check_rank(rank)?;
+        let board = Place::on_board(rank, hydrant_core::Address::board(0));
+        self.start(|posting| posting.notify(board, notice.slot, notice.value))
+    }
+
+    /// A [`put`](Self::put), then a [`notify`](Self::notify) to its target unless the put fails.
+    #[inline]
+    pub fn put_notify<T: Plain>(
+        &self,
+        to: GlobalPtr<T>,
+        data: &'buffers [T],
+        notice: Notice,
+    ) -> Result<()> {
+        self.write_then_notify(to.place, notice, || self.job.begin_put(to.place, data.as_bytes()))
+    }
+
+    /// A [`get`](Self::get), which sets `notice` on this rank once its own data is here.
+    pub fn get_notify<T: Plain>(
+        &self,
+        from: GlobalPtr<T>,
+        into: &'buffers mut [T],
+        notice: Notice,
+    ) -> Result<()> {
+        self.read_then_notify(notice, || self.job.begin_get(from.place, into.as_mut_bytes()))
+    }
+
+    /// A [`copy`](Self::copy), which sets `notice` on the rank that it goes to, as
+    /// [`put_notify`](Self::put_notify) or [`get_notify`](Self::get_notify) does.
+    #[inline]
+    pub fn copy_notify<T: Plain>(
+        &self,
+        from: GlobalPtr<T>,
+        to: GlobalPtr<T>,
+        count: usize,
+        notice: Notice,
+    ) -> Result<()> {
+        let copy =
+            || self.job.begin_copy(from.place, to.place, count.saturating_mul(size_of::<T>()));
+        if from.rank() == self.job.rank() {
+            self.write_then_notify(to.place, notice, copy)
+        } else {
+            self.read_then_notify(notice, copy)
+        }
+    }
+
+    #[inline(always)]
+    fn begin<'a>(&self, operation: impl FnOnce() -> Result<Option<Rest<'a>>>) -> Result<()> {
+        // SAFETY: every buffer that outlasts this call is borrowed for `'buffers`. That is for ever,
+        // or until a scope has ended, which leaves its tags done or released.
+        self.start(
+            #[inline(always)]
+            |posting| unsafe { posting.post(operation()?) },
+        )
+    }
+
+    #[inline(always)]
+    fn write_then_notify<'a>(
+        &self,
+        to: Place,
+        notice: Notice,
+        write: impl FnOnce() -> Result<Option<Rest<'a>>>,
+    ) -> Result<()> {
+        check_notice(notice)?;
+        self.start(|posting| {
+            let (Notice { slot, value }, mut rest) = (notice, write()?);
+            if let Some(Rest { peer, operation }) = rest {
+                // A small write then shares its frame with the notification.
+                let pair = [operation, Operation::Notify { slot, value, guard: to.address() }];
+                // SAFETY: as in `begin`.
+                match self.job.with(|runtime| unsafe {
+                    runtime.router.remote.post_pair(peer, pair, self.tag)
+                })? {
+                    Posted::All => return Ok(()),
+                    Posted::Part => rest = None,
+                    Posted::Nothing => {}
+                }
+            }
+            // SAFETY: as in `begin`.
+            unsafe { posting.post(rest) }?;
+            posting.notify(to, slot, value)
+        })
+    }
+
+    fn read_then_notify<'a>(
+        &self,
+        notice: Notice,
+        read: impl FnOnce() -> Result<Option<Rest<'a>>>,
+    ) -> Result<()> {
+        check_notice(notice)?;
+        self.start(|posting| {
+            let own = self.split()?;
+            let mut part = Posting::new(self.job, own.tag);
+            // SAFETY: as in `begin`.
+            let posted = unsafe { part.post(read()?) };
+            posting.begun = part.begun;
+            posted?;
+            self.job.with(|runtime| runtime.notify_when_done(own.tag, notice))
+        })
+    }
+}
+
+impl Posting<'_> {
+    fn put_now(&mut self, to: Place, data: &[u8]) -> Result<()> {
+        let (job, Some(rest)) = (self.job, self.job.begin_put(to, data)?) else { return Ok(()) };
+        if data.len() <= MOST_COPIED_NOW {
+            let mut pieces = (0..)
+                .step_by(COPY_LIMIT)
+                .zip(data.chunks(COPY_LIMIT).chain(data.is_empty().then_some(data)));
+            // SAFETY: each piece is copied before `post` returns.
+            return pieces.try_for_each(|(at, piece)| unsafe {
+                self.post(job.begin_put(to.moved(Some(at)), piece)?)
+            });
+        }
+        let own = job.with(|runtime| runtime.router.remote.tags.open(Some(self.tag)))??;
+        let mut part = Posting::new(job, own);
+        // SAFETY: the source is free, or released below, before this returns.
+        let posted = unsafe { part.post(Some(rest)) };
+        self.begun = part.begun;
+        let unwinding = LetGo { posting: self, own };
+        let freed = Event { job, tag: Some(own), goal: Goal::SourcesFree }.wait();
+        drop(unwinding);
+        // Running out of time only means that the rest was copied after all.
+        posted.and(
+            freed.or_else(|error| if error == crate::Error::TIMEOUT { Ok(()) } else { Err(error) }),
+        )
+    }
+}
+
+/// Hands a put over to its group, with a copy of whatever it has yet to send.
+struct LetGo<'a, 'job> {
+    posting: &'a Posting<'job>,
+    own: crate::runtime::Tag,
+}
+
+impl Drop for LetGo<'_, '_> {
+    fn drop(&mut self) {
+        let _ = self.posting.job.with(|runtime| {
+            // SAFETY: the source is still borrowed by the call that this ends.
+            unsafe { runtime.router.remote.release_one(self.own) };
+            runtime.router.remote.tags.bequeath(self.own, self.posting.tag);
+        });
+    }
+}

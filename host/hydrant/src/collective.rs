@@ -1,0 +1,195 @@
+//! The calls that every rank makes together through the launcher.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{MutexGuard, PoisonError};
+
+use hydrant_boot::{Bootstrap, Scope};
+use hydrant_offload::Capacity;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use zerocopy::transmute;
+
+use crate::error::{from_boot, setup};
+use crate::ledger::check_memory;
+use crate::patience::regardless;
+use crate::pointer::Place;
+use crate::runtime::Tag;
+use crate::segment::Own;
+use crate::wait::Wake;
+use crate::{Cause, Error, Job, Plain, Result, Segment, SegmentOptions};
+
+/// The line to the launcher, and the call that a timeout left unfinished on it.
+pub(crate) struct Collective {
+    /// `None` once the rank has left.
+    boot: Option<Bootstrap>,
+    socket: Option<OwnedFd>,
+    unfinished: Option<String>,
+    /// What an unfinished `attach` has made.
+    made: Option<Result<Own>>,
+}
+
+impl Collective {
+    pub fn new(boot: Bootstrap) -> Result<Self> {
+        let socket = boot.fd().map(|fd| fd.try_clone_to_owned()).transpose().map_err(setup)?;
+        Ok(Self { boot: Some(boot), socket, unfinished: None, made: None })
+    }
+
+    /// Whether the call with this label is the repeat of one that timed out.
+    pub fn resumes(&self, label: &str) -> Result<bool> {
+        match &self.unfinished {
+            Some(other) if other != label => Err(Cause::Collective(format!(
+                "{label} was called while {other} has to be called again"
+            ))
+            .into()),
+            unfinished => Ok(unfinished.is_some()),
+        }
+    }
+
+    /// Gives every rank's `value` to every rank, and polls meanwhile. A repeat gives no new value.
+    pub fn exchange<T: Serialize + DeserializeOwned>(
+        &mut self,
+        job: &Job,
+        label: &str,
+        value: &T,
+    ) -> Result<Vec<T>> {
+        let resumes = self.resumes(label)?;
+        let boot = self.boot.as_mut().expect("only `finish` leaves");
+        if !resumes {
+            boot.begin(Scope::Ranks, label, &postcard::to_stdvec(value).map_err(setup)?)
+                .map_err(from_boot)?;
+            self.unfinished = Some(label.to_owned());
+        }
+        let wake = Wake::Readable(self.socket.as_ref().map(AsFd::as_fd));
+        let all = job.wait(wake, || Ok(boot.poll().transpose()))?;
+        self.unfinished = None;
+        all.map_err(from_boot)?
+            .iter()
+            .map(|bytes| postcard::from_bytes(bytes).map_err(setup))
+            .collect()
+    }
+}
+
+/// One rank's part of a segment, or why it has none; the bytes that it would have in all; its limit.
+type Offer = (Result<[u64; 3], String>, u128, Capacity);
+
+impl Job {
+    /// Makes a segment whose part on this rank is `len` zeroed elements. *Collective.*
+    ///
+    /// Ranks may give different lengths, zero too. Memory is taken only as it is touched.
+    ///
+    /// # Errors
+    ///
+    /// All ranks fail if the job's segments together would not fit the machine's memory or a
+    /// cgroup's, if any rank has [`MAX_SEGMENTS`](crate::MAX_SEGMENTS) already, or if ranks
+    /// disagree on the element's size.
+    pub fn attach<T: Plain>(&self, len: usize) -> Result<Segment<T>> {
+        let label = format!("attach, with elements of {} bytes,", size_of::<T>());
+        let (own, parts) = self.attach_bytes(&label, len as u128 * size_of::<T>() as u128)?;
+        Ok(Segment::new(own, parts))
+    }
+
+    fn attach_bytes(&self, label: &str, bytes: u128) -> Result<(Own, Vec<Place>)> {
+        let mut collective = self.collective()?;
+        collective.resumes(label)?;
+        let made = match collective
+            .made
+            .take()
+            .unwrap_or_else(|| self.allocate(bytes, &SegmentOptions::new()))
+        {
+            Err(error) if error == Error::TIMEOUT || error == Error::DECLINED => return Err(error),
+            made => made,
+        };
+        let place = made
+            .as_ref()
+            .map(|own| transmute!(own.place))
+            .map_err(|error| format!("rank {}: {error}", self.rank()));
+        let charge = self.ledger()?.charge() + if made.is_ok() { 0 } else { bytes };
+        let offers = match collective.exchange::<Offer>(
+            self,
+            label,
+            &(place, charge, Capacity::of_this_process()),
+        ) {
+            Err(error) if error == Error::TIMEOUT => {
+                collective.made = Some(made);
+                return Err(error);
+            }
+            offers => offers,
+        };
+        let parts = offers.and_then(|offers| {
+            // All ranks are on one machine, so their segments add up.
+            let wanted = offers.iter().fold(0, |sum: u128, offer| sum.saturating_add(offer.1));
+            offers
+                .iter()
+                .map(|offer| offer.2)
+                .min()
+                .map_or(Ok(()), |least| check_memory(wanted, least))?;
+            made.as_ref().map_err(Clone::clone)?;
+            Ok(self.map_parts(
+                offers.into_iter().map(|offer| offer.0).collect::<Result<_, _>>().map_err(setup)?,
+            ))
+        });
+        if let (Err(_), Ok(own)) = (&parts, &made) {
+            regardless(|| self.withdraw(own))?;
+        }
+        let parts = parts?;
+        Ok((made?, parts))
+    }
+
+    /// Joins a segment of each rank, however it was made, into one that all can index. *Collective.*
+    pub fn share<T: Plain>(&self, segment: &Segment<T>) -> Result<Segment<T>> {
+        let label = format!("share, with elements of {} bytes,", size_of::<T>());
+        let places = self.collective()?.exchange::<[u64; 3]>(
+            self,
+            &label,
+            &transmute!(segment.own.place),
+        )?;
+        Ok(Segment::new(segment.own.clone(), self.map_parts(places)))
+    }
+
+    /// Maps the neighbours' parts now, so that no put has to.
+    fn map_parts(&self, places: Vec<[u64; 3]>) -> Vec<Place> {
+        let places: Vec<Place> = places.into_iter().map(|place| transmute!(place)).collect();
+        // A part that cannot be mapped, or is gone already, says so when it is used.
+        places.iter().for_each(|&place| drop(self.directory.find(place, 0)));
+        places
+    }
+
+    /// Waits until every rank has called it, every operation has finished and every message has
+    /// been handled. *Collective.*
+    ///
+    /// A rank that exits without it fails the job, since others may still need that rank.
+    ///
+    /// # Errors
+    ///
+    /// Another rank made a different collective call, or the time ran out; either ends this rank's
+    /// part in the job. Or, with the job finished, [`LongsDropped`](Cause::LongsDropped).
+    pub fn finish(self) -> Result<()> {
+        self.with(|runtime| runtime.router.remote.tags.adopt_forgotten(None))?;
+        self.flush()?;
+        self.wait(Wake::Rung, || {
+            self.with(|it| it.router.remote.tags.is_done(Tag::ABANDONED).then_some(()))
+        })?;
+        let mut collective = self.collective()?;
+        // No requests are sent from here on, so once all are handled the replies' count is final.
+        loop {
+            let all =
+                collective.exchange(&self, "finish", &self.with(|runtime| runtime.unhandled())?)?;
+            if (0..2)
+                .all(|class| all.iter().fold(0, |sum: u64, it| sum.wrapping_add(it[class])) == 0)
+            {
+                break;
+            }
+        }
+        collective.boot.take().into_iter().for_each(Bootstrap::leave);
+        match self.with(|runtime| runtime.handlers.longs_dropped)? {
+            0 => Ok(()),
+            count => Err(Cause::LongsDropped { count }.into()),
+        }
+    }
+
+    /// Its holder may be polling, so a handler is turned away before it could wait for that.
+    pub(crate) fn collective(&self) -> Result<MutexGuard<'_, Collective>> {
+        self.with(|_| ())?;
+        Ok(self.collective.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,131 @@
+//! The `thread` placement's progress thread, which runs the core while the program does not.
+//!
+//! While the program polls, it only wakes now and then to see that it does. It waits on the link
+//! only after taking over, or every frame would wake it. It never runs handlers.
+
+use std::os::fd::AsFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use hydrant_offload::{Backoff, Listener, LockError, Manner, spawn_deaf};
+
+use crate::Result;
+use crate::error::setup;
+use crate::job::Shared;
+use crate::runtime::Watcher;
+
+/// A program that has not polled for this long, or twice it at most, is away.
+const ATTENTION_SPAN: Duration = Duration::from_millis(1);
+
+/// Stops the thread when dropped.
+pub(crate) struct Helper {
+    thread: Option<JoinHandle<()>>,
+    stop: Arc<AtomicBool>,
+    shared: Arc<Shared>,
+}
+
+struct Shift<'a> {
+    shared: &'a Shared,
+    stop: &'a AtomicBool,
+    /// The program's polls, and its pushes, when this shift began.
+    polls: u32,
+    pushes: Option<u32>,
+}
+
+impl Helper {
+    pub fn start(shared: Arc<Shared>) -> Result<Self> {
+        let stop = Arc::new(AtomicBool::new(false));
+        let (its_shared, its_stop) = (shared.clone(), stop.clone());
+        let thread = spawn_deaf("hydrant-progress", move || {
+            // It ends early only if the runtime is poisoned, which the program's calls report.
+            let _ = run(&its_shared, &its_stop);
+        });
+        Ok(Self { thread: Some(thread.map_err(setup)?), stop, shared })
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        self.stop.store(true, SeqCst);
+        self.shared.kicker.kick();
+        self.shared.beacon.flash();
+        if let Some(thread) = self.thread.take() {
+            thread.thread().unpark();
+            let _ = thread.join();
+        }
+    }
+}
+
+fn run(shared: &Shared, stop: &AtomicBool) -> Result<(), LockError> {
+    while !stop.load(SeqCst) {
+        let polls = shared.polls.load(Relaxed);
+        thread::park_timeout(ATTENTION_SPAN);
+        Shift { shared, stop, polls, pushes: None }.serve()?;
+    }
+    Ok(())
+}
+
+impl Shift<'_> {
+    /// Runs the core until the program is back.
+    fn serve(&mut self) -> Result<(), LockError> {
+        let mut backoff = Backoff::default();
+        let manner = match self.shared.manner {
+            Manner::Crowded => Manner::Crowded,
+            _ => Manner::Lodger,
+        };
+        // With nothing to do on taking over, it has no reason to spin first.
+        let mut worked = false;
+        while let Some(moved) = self.poll()? {
+            if moved {
+                backoff.reset();
+                worked = true;
+            } else if (!worked || backoff.pause(manner)) && !self.sleep()? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a poll found anything, or `None` if the program is back or is sending.
+    fn poll(&mut self) -> Result<Option<bool>, LockError> {
+        if self.shared.polls.load(Relaxed) != self.polls || self.stop.load(SeqCst) {
+            return Ok(None);
+        }
+        self.shared.runtime.with(|runtime| {
+            let pushes = runtime.router.remote.pushes;
+            (*self.pushes.get_or_insert(pushes) == pushes).then(|| runtime.poll_core())
+        })
+    }
+
+    /// Returns false if a thread of the program has been doing the watching.
+    fn sleep(&mut self) -> Result<bool, LockError> {
+        let shared = self.shared;
+        let (watcher, flashes) =
+            shared.runtime.with(|it| (it.router.remote.watch.claim(), shared.beacon.count()))?;
+        if watcher != Watcher::Nobody {
+            if !self.stop.load(SeqCst) {
+                shared.beacon.wait(flashes, None);
+            }
+            return Ok(false);
+        }
+        let mut bell = shared.bell.lock().unwrap_or_else(PoisonError::into_inner);
+        bell.announce(Listener::Core);
+        let slept = (|| {
+            shared
+                .runtime
+                .with(|runtime| runtime.router.remote.watch.fall_asleep(Listener::Core))?;
+            if self.poll()? == Some(false) {
+                let timeout = shared.runtime.with(|runtime| runtime.router.remote.timeout())?;
+                bell.sleep([shared.link.as_ref().map(AsFd::as_fd), None], timeout);
+            }
+            Ok(true)
+        })();
+        bell.retract();
+        drop(bell);
+        shared.end_watch();
+        slept
+    }
+}

@@ -1,0 +1,311 @@
+//! Making and deleting this rank's segments.
+
+use std::any::Any;
+use std::sync::{Arc, MutexGuard, PoisonError};
+
+use hydrant_core::shared::command::Command;
+use hydrant_core::shared::{Backing, Board, Listing};
+use hydrant_offload::{Arena, Capacity, Extent, Layout, SEGMENT_ALIGN, Source, Storage};
+
+use crate::cell::Mapped;
+use crate::error::setup;
+use crate::pointer::Place;
+use crate::segment::Own;
+use crate::{
+    Cause, Error, GlobalPtr, Job, MAX_SEGMENTS, Plain, Rank, Result, Segment, SegmentOptions,
+};
+
+type Owner = Arc<dyn Any + Send + Sync>;
+
+/// This rank's segments, by id.
+pub(crate) struct Ledger {
+    arena: Arena,
+    next_offset: u64,
+    generations: [u16; MAX_SEGMENTS],
+    entries: [Option<Entry>; MAX_SEGMENTS],
+}
+
+struct Entry {
+    holding: Holding,
+    /// The bytes that count against the machine's memory.
+    charge: u64,
+}
+
+enum Holding {
+    Storage(Storage),
+    Bound(Option<Owner>),
+}
+
+/// A bound `Vec`, which is reached through raw pointers alone until it is dropped.
+struct Lent<T>(*mut [T]);
+
+// SAFETY: it only frees the memory, and `Plain` types are `Send`.
+unsafe impl<T: Plain> Send for Lent<T> {}
+// SAFETY: a shared one can do nothing.
+unsafe impl<T: Plain> Sync for Lent<T> {}
+
+impl<T> Drop for Lent<T> {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and no handle or core has it any more.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
+
+impl Ledger {
+    pub fn new(arena: Arena, layout: Layout) -> Self {
+        Self {
+            arena,
+            next_offset: layout.first_segment(),
+            generations: [0; _],
+            entries: [const { None }; _],
+        }
+    }
+
+    /// The bytes of its segments that the machine's memory has to hold.
+    pub fn charge(&self) -> u128 {
+        self.entries.iter().flatten().map(|entry| u128::from(entry.charge)).sum()
+    }
+
+    fn choose_id(&self, wanted: Option<u8>) -> Result<u8> {
+        let too_many =
+            Cause::Limit { what: "segments on a rank, with ids from 0", most: MAX_SEGMENTS };
+        match wanted.map(|id| (id, self.entries.get(usize::from(id)))) {
+            Some((id, Some(None))) => Ok(id),
+            Some((id, Some(Some(_)))) => Err(Cause::SegmentTaken { id }.into()),
+            Some((_, None)) => Err(too_many.into()),
+            None => Ok(self.entries.iter().position(Option::is_none).ok_or(too_many)? as u8),
+        }
+    }
+}
+
+/// Handles outlive the job, and so may an engine's puts.
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        self.entries.iter_mut().for_each(|entry| std::mem::forget(entry.take()));
+    }
+}
+
+pub(crate) fn check_memory(wanted: u128, Capacity { bytes, by_cgroup }: Capacity) -> Result<()> {
+    let limiter = if by_cgroup { "the cgroup" } else { "the machine" };
+    if wanted <= bytes.into() {
+        Ok(())
+    } else {
+        Err(Cause::OutOfMemory { wanted, limit: bytes, limiter }.into())
+    }
+}
+
+impl Job {
+    /// Makes a segment of `len` elements on this rank alone, at any time.
+    ///
+    /// Other ranks reach it through a pointer that they are sent, [`lookup`](Self::lookup) or
+    /// [`share`](Self::share).
+    ///
+    /// ```
+    /// use hydrant::{Cause, SegmentOptions};
+    ///
+    /// # let job = hydrant::Job::join()?;
+    /// let scratch = job.create::<u32>(100, &SegmentOptions::new().id(7).prefault())?;
+    /// let found = job.lookup::<u32>(job.rank(), 7)?;
+    /// job.write(found + 99, 1)?;
+    /// job.delete(&scratch)?;
+    /// assert_eq!(job.read(found).unwrap_err().cause(), &Cause::UnknownSegment);
+    /// # Ok::<(), hydrant::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The id is taken or none is free; this rank's segments would not fit the machine's memory or
+    /// its cgroup's; or the system refuses one of the options.
+    pub fn create<T: Plain>(&self, len: usize, options: &SegmentOptions) -> Result<Segment<T>> {
+        Ok(Segment::new(self.allocate(len as u128 * size_of::<T>() as u128, options)?, Vec::new()))
+    }
+
+    pub(crate) fn allocate(&self, bytes: u128, options: &SegmentOptions) -> Result<Own> {
+        let mut ledger = self.ledger()?;
+        let (id, offset) = (ledger.choose_id(options.id)?, ledger.next_offset);
+        let (source, charge) = match (&options.file, options.huge_pages) {
+            (Some(_), true) => {
+                return Err(setup("a segment is in a file or in huge pages, not both"));
+            }
+            (Some(path), false) => (Source::File(path), 0),
+            (None, true) => (Source::HugePages, bytes),
+            (None, false) => (Source::Arena(&ledger.arena, offset), bytes),
+        };
+        check_memory(ledger.charge() + charge, Capacity::of_this_process())?;
+        if bytes >= hydrant_core::Address::REACH.into() {
+            return Err(Cause::Limit {
+                what: "bytes in a segment",
+                most: hydrant_core::Address::REACH as usize - 1,
+            }
+            .into());
+        }
+        let storage = Storage::new(source, bytes as u64, options.numa_node, options.prefault)
+            .map_err(setup)?;
+        ledger.next_offset = (offset + charge as u64).next_multiple_of(SEGMENT_ALIGN);
+        let (backing, extent) = (storage.backing(), storage.extent());
+        self.enter(
+            &mut ledger,
+            id,
+            backing,
+            extent,
+            Entry { holding: Holding::Storage(storage), charge: charge as u64 },
+        )
+    }
+
+    /// Makes `memory` a segment of this rank, where it is. It gets the lowest free id if given none.
+    ///
+    /// No other process can map it, so every access goes through this rank's core, its own too. The
+    /// memory is freed once the segment is deleted and its last handle dropped.
+    ///
+    /// # Errors
+    ///
+    /// The id is taken or none is free, or the system does not let the engine reach this process.
+    pub fn bind<T: Plain>(
+        &self,
+        memory: impl Into<Box<[T]>>,
+        id: Option<u8>,
+    ) -> Result<Segment<T>> {
+        let memory = Box::into_raw(memory.into());
+        // SAFETY: the ledger and the handles keep the memory between them.
+        unsafe { self.bind_owned(memory, id, Some(Arc::new(Lent(memory)))) }
+    }
+
+    /// As [`bind`](Self::bind), for memory that the caller keeps, such as `malloc`'s.
+    ///
+    /// # Safety
+    ///
+    /// The memory is aligned, initialised and writable. It stays so, and is used only as
+    /// [`Segment::as_ptr`] allows, until [`delete`](Self::delete) has succeeded and while any
+    /// handle is used.
+    pub unsafe fn bind_raw<T: Plain>(
+        &self,
+        memory: *mut [T],
+        id: Option<u8>,
+    ) -> Result<Segment<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.bind_owned(memory, id, None) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `bind_raw`, unless `owner` keeps the memory.
+    unsafe fn bind_owned<T: Plain>(
+        &self,
+        memory: *mut [T],
+        id: Option<u8>,
+        owner: Option<Owner>,
+    ) -> Result<Segment<T>> {
+        let mut ledger = self.ledger()?;
+        let (id, extent) =
+            (ledger.choose_id(id)?, Extent::new(memory.cast(), memory.len() * size_of::<T>()));
+        let backing = Backing::Bound { address: extent.start as u64, len: extent.len };
+        let own = self.enter(
+            &mut ledger,
+            id,
+            backing,
+            extent,
+            Entry { holding: Holding::Bound(owner), charge: 0 },
+        )?;
+        Ok(Segment::new(own, Vec::new()))
+    }
+
+    fn enter(
+        &self,
+        ledger: &mut Ledger,
+        id: u8,
+        backing: Backing,
+        extent: Extent,
+        entry: Entry,
+    ) -> Result<Own> {
+        let generation = &mut ledger.generations[usize::from(id)];
+        *generation = generation.checked_add(1).unwrap_or(1);
+        let listing = Listing { generation: *generation, backing };
+        // Nobody has a pointer to it yet, so an engine that hears of it late will not touch it.
+        if let Err(error) = self.tell_engine(id, Some(listing)) {
+            entry.release();
+            return Err(error);
+        }
+        // SAFETY: the entry keeps the memory until `withdraw` has taken it out of the runtime.
+        self.with(|runtime| unsafe {
+            runtime.router.remote.set_segment(id, Some((listing.generation, extent)))
+        })?;
+        let (mapped, _owner) = match &entry.holding {
+            Holding::Storage(_) => (extent, None),
+            Holding::Bound(owner) => (Extent { start: 0, ..extent }, owner.clone()),
+        };
+        self.directory.list_own(id, listing, mapped);
+        ledger.entries[usize::from(id)] = Some(entry);
+        let place = Place::start(self.rank(), id, listing.generation, extent.len);
+        Ok(Own { place, memory: Mapped { start: extent.at(0), len: extent.len as usize }, _owner })
+    }
+
+    /// Deletes this rank's part of a segment, at any time, and frees its memory and its id.
+    ///
+    /// An operation on it that is under way either comes first or fails with
+    /// [`UnknownSegment`](Cause::UnknownSegment), and never reaches a later segment of that id,
+    /// until the id has been used 65,535 more times. Its addresses are not used again.
+    ///
+    /// # Errors
+    ///
+    /// It has been deleted already. After a timeout, it is still there to be deleted again.
+    pub fn delete<T: Plain>(&self, segment: &Segment<T>) -> Result<()> {
+        self.withdraw(&segment.own)
+    }
+
+    pub(crate) fn withdraw(&self, own: &Own) -> Result<()> {
+        let (mut ledger, id) = (self.ledger()?, own.place.id());
+        let current = self
+            .directory
+            .board()
+            .find(id)
+            .filter(|it| it.generation == own.place.address().generation);
+        current.ok_or(Cause::UnknownSegment)?;
+        self.tell_engine(id, None)?;
+        // SAFETY: it only takes memory away.
+        self.with(|runtime| unsafe { runtime.router.remote.set_segment(id, None) })?;
+        self.directory.board().unlist(id);
+        ledger.entries[usize::from(id)].take().into_iter().for_each(Entry::release);
+        Ok(())
+    }
+
+    /// Points at the start of the segment that `rank` now has under `id`.
+    ///
+    /// Across a network this takes two round trips, so keep the pointer.
+    pub fn lookup<T: Plain>(&self, rank: Rank, id: u8) -> Result<GlobalPtr<T>> {
+        let entry = GlobalPtr::<[u32; 8]>::new(Place::on_board(rank, Board::entry_address(id)));
+        // An entry that is being written can be read torn, but not twice alike.
+        let mut words = self.read(entry)?;
+        loop {
+            let again = self.read(entry)?;
+            if std::mem::replace(&mut words, again) == again {
+                let listing = Listing::from_words(words).ok_or(Cause::UnknownSegment)?;
+                let place = Place::start(rank, id, listing.generation, listing.size());
+                return self.directory.find(place, 0).map(|_| GlobalPtr::new(place));
+            }
+        }
+    }
+
+    fn tell_engine(&self, id: u8, listing: Option<Listing>) -> Result<()> {
+        if !self.with(|runtime| runtime.router.remote.is_offloaded())? {
+            return Ok(());
+        }
+        // SAFETY: the command names no buffer.
+        self.blocking(|posting| unsafe {
+            posting.command(self.rank(), Command::Segment(id, listing))
+        })
+    }
+
+    /// Its holder may be polling, so a handler is turned away before it could wait for that.
+    pub(crate) fn ledger(&self) -> Result<MutexGuard<'_, Ledger>, Error> {
+        self.with(|_| ())?;
+        Ok(self.ledger.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Entry {
+    fn release(self) {
+        if let Holding::Storage(storage) = self.holding {
+            storage.delete();
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Passive messages: a send to a rank that takes from anybody, and sleeps until then.
+//!
+//! They are made of a get and two notifications. The sender puts the bytes in a tray on its own
+//! board and sets its offer slot at the receiver; the receiver gets them, and sets the tray's
+//! receipt slot at the sender. Nothing is buffered at the receiver, and no handler runs.
+
+use std::fmt;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use hydrant_core::Address;
+use hydrant_offload::{NOTICES, POSTBOX};
+
+use crate::access::Posting;
+use crate::patience::regardless;
+use crate::pointer::Place;
+use crate::wait::Wake;
+use crate::{Cause, GlobalPtr, Job, MAX_PASSIVE, NOTICE_SLOTS, Rank, Result};
+
+const TRAYS: usize = (POSTBOX.end - POSTBOX.start) as usize / MAX_PASSIVE;
+/// The slots after the user's: a receipt for each tray, then an offer from each rank.
+const RECEIPTS: u32 = NOTICE_SLOTS;
+const OFFERS: u32 = RECEIPTS + TRAYS as u32;
+const _: () = assert!(OFFERS + hydrant_boot::MAX_RANKS <= NOTICES as u32);
+/// An offer holds the tray's number plus one, above this many bits of length.
+const LENGTH_BITS: u32 = 20;
+
+#[derive(Default)]
+pub(crate) struct Postbox {
+    trays: Mutex<[Tray; TRAYS]>,
+    /// Offers are looked at from here on, so that no sender is passed over for ever.
+    next_sender: AtomicU32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tray {
+    /// Whom its message is for, until that is received.
+    to: Option<Rank>,
+    /// How many messages it has held.
+    uses: u64,
+}
+
+/// A passive message that waits for its receiver. It is received once, whatever becomes of this.
+pub struct Sending<'job> {
+    job: &'job Job,
+    tray: usize,
+    uses: u64,
+}
+
+/// A passive message that has been received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Received {
+    /// The rank that sent it.
+    pub source: Rank,
+    /// How many bytes it had.
+    pub len: usize,
+}
+
+fn tray_on(rank: Rank, tray: usize) -> GlobalPtr<u8> {
+    GlobalPtr::new(Place::on_board(
+        rank,
+        Address::board(POSTBOX.start + (tray * MAX_PASSIVE) as u64),
+    ))
+}
+
+impl Job {
+    /// Sends up to [`MAX_PASSIVE`] bytes to `to`, and waits until it has [`receive`](Self::receive)d them.
+    pub fn send(&self, to: Rank, bytes: &[u8]) -> Result<()> {
+        self.start_send(to, bytes)?.wait()
+    }
+
+    /// Copies a passive message, to be received after this rank's earlier ones to `to`.
+    ///
+    /// It waits for room while one to the same rank, or 16 in all, are not yet received.
+    pub fn start_send(&self, to: Rank, bytes: &[u8]) -> Result<Sending<'_>> {
+        self.directory.check_rank(to)?;
+        if bytes.len() > MAX_PASSIVE {
+            return Err(Cause::PayloadTooLarge { len: bytes.len(), most: MAX_PASSIVE }.into());
+        }
+        self.flush()?;
+        let claim = || {
+            self.with_trays(|trays| {
+                let free = trays.iter().position(|tray| tray.to.is_none());
+                let tray = free.filter(|_| trays.iter().all(|tray| tray.to != Some(to)))?;
+                trays[tray] = Tray { to: Some(to), uses: trays[tray].uses + 1 };
+                Some(Sending { job: self, tray, uses: trays[tray].uses })
+            })
+        };
+        let sending =
+            claim().map_or_else(|| self.wait_for_room(Wake::Rung, || Ok((claim(), false))), Ok)?;
+        let offer = (sending.tray as u32 + 1) << LENGTH_BITS | bytes.len() as u32;
+        let offered = self
+            .put(tray_on(self.rank(), sending.tray), bytes)
+            .and_then(|()| self.signal(to, OFFERS + self.rank(), offer));
+        if offered.is_err() {
+            // As good as a receipt, and it wakes any thread that wants the tray.
+            self.signal(self.rank(), RECEIPTS + sending.tray as u32, 1)?;
+        }
+        offered.map(|()| sending)
+    }
+
+    /// Sleeps until any rank has sent a passive message, and copies it to the start of `into`.
+    ///
+    /// # Errors
+    ///
+    /// The message is longer than `into`. It is then still there to be received, as after a timeout.
+    pub fn receive(&self, into: &mut [u8]) -> Result<Received> {
+        self.flush()?;
+        let (source, offer) = self
+            .take_offer()
+            .map_or_else(|| self.wait(Wake::Rung, || Ok(self.take_offer())), Ok)?;
+        let (tray, len) = (
+            ((offer >> LENGTH_BITS) as usize).wrapping_sub(1) % TRAYS,
+            (offer % (1 << LENGTH_BITS)) as usize,
+        );
+        let most = into.len();
+        let fetched =
+            into.get_mut(..len).ok_or_else(|| Cause::PayloadTooLarge { len, most }.into());
+        if let Err(error) = fetched.and_then(|into| self.get(tray_on(source, tray), into)) {
+            self.postbox.next_sender.store(source, Relaxed);
+            self.signal(self.rank(), OFFERS + source, offer)?;
+            return Err(error);
+        }
+        regardless(|| self.signal(source, RECEIPTS + tray as u32, 1))?;
+        Ok(Received { source, len })
+    }
+
+    fn take_offer(&self) -> Option<(Rank, u32)> {
+        let (board, next) =
+            (self.directory.board(), OFFERS + self.postbox.next_sender.load(Relaxed));
+        loop {
+            let (slot, _) = board
+                .first_set(next..OFFERS + self.ranks())
+                .or_else(|| board.first_set(OFFERS..next))?;
+            let offer = board.reset(slot);
+            if offer != 0 {
+                self.postbox.next_sender.store(slot - OFFERS + 1, Relaxed);
+                return Some((slot - OFFERS, offer));
+            }
+        }
+    }
+
+    /// Sets one of the library's own slots, without waiting for that to arrive.
+    fn signal(&self, rank: Rank, slot: u32, value: u32) -> Result<()> {
+        let group = self.group()?;
+        Posting::new(self, group.tag).notify(
+            Place::on_board(rank, Address::board(0)),
+            slot,
+            value,
+        )?;
+        self.flush()
+    }
+
+    /// Shows the trays, with those freed whose receipts have come.
+    fn with_trays<R>(&self, look: impl FnOnce(&mut [Tray; TRAYS]) -> R) -> R {
+        let (mut trays, board) = (
+            self.postbox.trays.lock().unwrap_or_else(PoisonError::into_inner),
+            self.directory.board(),
+        );
+        while let Some((slot, _)) = board.first_set(RECEIPTS..OFFERS) {
+            board.reset(slot);
+            trays[(slot - RECEIPTS) as usize].to = None;
+        }
+        look(&mut trays)
+    }
+}
+
+impl Sending<'_> {
+    /// Waits until it has been received.
+    pub fn wait(&self) -> Result<()> {
+        self.job.wait(Wake::Rung, || Ok(self.is_received().then_some(())))
+    }
+
+    /// Polls once, and says whether it has been received.
+    pub fn test(&self) -> Result<bool> {
+        self.job.poll().map(|()| self.is_received())
+    }
+
+    fn is_received(&self) -> bool {
+        self.job
+            .with_trays(|trays| trays[self.tray].to.is_none() || trays[self.tray].uses != self.uses)
+    }
+}
+
+impl fmt::Debug for Sending<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sending").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,214 @@
+//! The loop in which a thread polls, and how it goes to sleep.
+//!
+//! One thread at a time, the watcher, sleeps on the bell and the link. Others sleep until it wakes.
+//! Whoever takes something in while it sleeps kicks it, since that may be what it was waiting for.
+//! A thread that sees others busy just naps, or each of their messages would wake it.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use hydrant_offload::{Backoff, Kicker, Listener, Manner};
+
+use crate::patience::Patience;
+use crate::runtime::{BURST, Turn, Watcher};
+use crate::{Error, Job, Result};
+
+/// A few hundred nanoseconds, in which a stream's writer gets well ahead.
+const MOST_PAUSES: usize = 16;
+const NAP_BESIDE_OTHERS: Duration = Duration::from_millis(1);
+
+/// How a wait learns that it may be over.
+#[derive(Clone, Copy)]
+pub(crate) enum Wake<'a> {
+    /// The bell or the link says so.
+    Rung,
+    /// This descriptor does.
+    Readable(Option<BorrowedFd<'a>>),
+    /// Nothing does, so it has to look now and then.
+    Unknown,
+}
+
+struct Waiter<'a> {
+    wake: Wake<'a>,
+    deadline: Option<Instant>,
+    backoff: Backoff,
+    /// The runtime's count of polls that found something, as of this thread's last such poll.
+    moves: Option<u32>,
+}
+
+impl Job {
+    /// One poll. It is `delayed` unless it comes straight after an empty one.
+    #[inline(always)]
+    pub(crate) fn turn(&self, delayed: bool) -> Result<Turn> {
+        self.with(
+            #[inline(always)]
+            |runtime| {
+                self.shared.polls.store(self.shared.polls.load(Relaxed).wrapping_add(1), Relaxed);
+                let on_panic = WakeSleepers(&self.shared.kicker);
+                let turn = runtime.poll(&self.directory, delayed);
+                std::mem::forget(on_panic);
+                turn
+            },
+        )
+    }
+
+    /// Polls, at least once, until `ready` gives something or this thread's time is up.
+    #[inline(always)]
+    pub(crate) fn wait<R>(
+        &self,
+        wake: Wake,
+        mut ready: impl FnMut() -> Result<Option<R>>,
+    ) -> Result<R> {
+        let deadline = Patience::current().deadline;
+        let mut waiter = Waiter { wake, deadline, backoff: Backoff::default(), moves: None };
+        let mut delayed = true;
+        loop {
+            let turn = self.turn(delayed)?;
+            if let Some(result) = ready()? {
+                return Ok(result);
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Err(Error::TIMEOUT);
+            }
+            let manner = if turn.among_threads && self.shared.manner == Manner::Roomy {
+                Manner::Crowded
+            } else {
+                self.shared.manner
+            };
+            if turn.moved {
+                waiter.backoff.reset();
+                waiter.moves = None;
+                // A reader at a writer's heels takes each cache line from it several times over.
+                if (2..BURST).contains(&turn.streamed) {
+                    (0..turn.streamed.min(MOST_PAUSES)).for_each(|_| std::hint::spin_loop());
+                }
+            } else if waiter.backoff.pause(manner) {
+                let mut result = None;
+                self.sleep(&mut waiter, &mut || {
+                    ready().map(|found| found.map(|it| result = Some(it)).is_some())
+                })?;
+                if let Some(result) = result {
+                    return Ok(result);
+                }
+            }
+            delayed = turn.moved || !waiter.backoff.is_spinning();
+        }
+    }
+
+    /// Waits for `attempt` to find room, unless this thread would rather be declined.
+    ///
+    /// `attempt` also says whether any part of the call has been started.
+    #[inline(never)]
+    pub(crate) fn wait_for_room<R>(
+        &self,
+        wake: Wake,
+        mut attempt: impl FnMut() -> Result<(Option<R>, bool)>,
+    ) -> Result<R> {
+        let (immediate, mut begun) = (Patience::current().immediate, false);
+        let outcome = self.wait(wake, || {
+            let (result, started) = attempt()?;
+            begun |= started;
+            if result.is_none() && immediate && !begun { Err(Error::DECLINED) } else { Ok(result) }
+        });
+        outcome.map_err(|error| error.while_waiting_for_room(begun))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn sleep(&self, waiter: &mut Waiter, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
+        let beacon = &self.shared.beacon;
+        let (watcher, flashes) = self.with(|runtime| {
+            let others_busy =
+                waiter.moves.replace(runtime.moves).is_some_and(|seen| seen != runtime.moves);
+            ((!others_busy).then(|| runtime.router.remote.watch.claim()), beacon.count())
+        })?;
+        match watcher {
+            None => std::thread::sleep(
+                waiter.limit(Some(waiter.backoff.nap().min(NAP_BESIDE_OTHERS))).unwrap_or_default(),
+            ),
+            Some(Watcher::Nobody) => {
+                let outcome = self.watch(waiter, ready);
+                self.shared.end_watch();
+                return outcome;
+            }
+            Some(Watcher::Asleep(Listener::Host)) => {
+                let unwatched = matches!(waiter.wake, Wake::Readable(_));
+                if let Some(timeout) = self.last_look(waiter, unwatched, ready)? {
+                    beacon.wait(flashes, timeout);
+                }
+            }
+            // It is about to sleep or to let go.
+            Some(_) => std::thread::yield_now(),
+        }
+        Ok(())
+    }
+
+    fn watch(&self, waiter: &mut Waiter, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
+        let mut bell = self.shared.bell.lock().unwrap_or_else(PoisonError::into_inner);
+        bell.announce(Listener::Host);
+        let slept = (|| {
+            self.with(|runtime| runtime.router.remote.watch.fall_asleep(Listener::Host))?;
+            if let Some(timeout) = self.last_look(waiter, false, ready)? {
+                let timer = self.with(|runtime| runtime.router.remote.timeout())?;
+                let other = if let Wake::Readable(fd) = waiter.wake { fd } else { None };
+                bell.sleep(
+                    [self.shared.link.as_ref().map(AsFd::as_fd), other],
+                    timeout.into_iter().chain(timer).min(),
+                );
+            }
+            Ok(())
+        })();
+        bell.retract();
+        slept
+    }
+
+    /// Finds what came before the bell was announced. If nothing did, says how long to sleep.
+    fn last_look(
+        &self,
+        waiter: &mut Waiter,
+        unwatched: bool,
+        ready: &mut dyn FnMut() -> Result<bool>,
+    ) -> Result<Option<Option<Duration>>> {
+        let turn = self.turn(true)?;
+        if turn.moved {
+            waiter.backoff.reset();
+            waiter.moves = None;
+            return Ok(None);
+        }
+        // A user's condition could wait in its turn, which a sleeper cannot. It is napped for anyway.
+        let unknown = matches!(waiter.wake, Wake::Unknown);
+        if !unknown && ready()? {
+            return Ok(None);
+        }
+        Ok(Some(
+            waiter.limit((unknown || unwatched || turn.backed_up).then(|| waiter.backoff.nap())),
+        ))
+    }
+}
+
+/// A handler that panics poisons the runtime, which sleeping threads have to find out.
+struct WakeSleepers<'a>(&'a Kicker);
+
+impl Drop for WakeSleepers<'_> {
+    fn drop(&mut self) {
+        self.0.kick();
+    }
+}
+
+impl Waiter<'_> {
+    fn limit(&self, nap: Option<Duration>) -> Option<Duration> {
+        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        left.into_iter().chain(nap).min()
+    }
+}
+
+impl crate::job::Shared {
+    /// Lets go of the watch, and wakes those who were relying on it.
+    pub(crate) fn end_watch(&self) {
+        // If the runtime is poisoned, the sleepers find that out for themselves.
+        let _ = self.runtime.with(|runtime| runtime.router.remote.watch.release());
+        self.beacon.flash();
+    }
+}
