@@ -1,15 +1,17 @@
 //! The two ways from a host to its core: calls, or an endpoint and a `Service`.
 
-use hydrant_core::message::{Class, MAX_ENCODED, Message};
+use hydrant_core::message::{Class, Message};
 use hydrant_core::shared::command::{COPY_LIMIT, Command};
-use hydrant_core::shared::{BODY_AT, HostEnd, Producer, Tallies, TallyReader};
-use hydrant_core::{Core, Declined, Link, Micros, Operation, Queued, Rank, Service};
+use hydrant_core::shared::{Tallies, TallyReader};
+use hydrant_core::{Core, Declined, Link, Micros, Queued, Rank, Service};
 
 use crate::ledger::Ledger;
-use crate::network::Network;
+use crate::letter::{Letter, Slot};
+use crate::network::{Network, is_ordered};
 use crate::ram::Ram;
+use crate::served::Guest;
 use crate::storage::Storage;
-use crate::{Placement, Setting, Stat};
+use crate::{Build, Placement, Setting, Stat};
 
 /// What a rank sees of the world during its turn.
 pub struct Turn<'w> {
@@ -21,12 +23,12 @@ pub struct Turn<'w> {
 
 pub enum Driver<'a> {
     Direct(Box<Direct<'a>>),
-    Served(Box<Service<'a, Ram>>, Box<HostEnd<'a>>),
+    Served(Box<Service<'a, Ram>>, Box<Guest<'a>>),
 }
 
 pub struct Direct<'a> {
-    core: Core<'a>,
-    ram: Ram,
+    pub core: Core<'a>,
+    pub ram: Ram,
     tallies: TallyReader<'a>,
     pushes: bool,
 }
@@ -37,7 +39,7 @@ impl<'a> Driver<'a> {
         if let Placement::Served(capacity) = placement {
             let (block, host, engine) = storage.served(&config, capacity);
             let service = Service::new(config, block, engine, ram).expect("a valid setting");
-            return Self::Served(service.into(), host.into());
+            return Self::Served(service.into(), Guest::new(host).into());
         }
         let (block, words) = storage.direct(&config);
         let core = Core::new(config, block, Tallies::new(words)).expect("a valid setting");
@@ -55,7 +57,7 @@ impl<'a> Driver<'a> {
     pub fn tallies(&self) -> TallyReader<'a> {
         match self {
             Self::Direct(direct) => direct.tallies,
-            Self::Served(_, end) => end.tallies,
+            Self::Served(_, guest) => guest.end.tallies,
         }
     }
 
@@ -67,9 +69,16 @@ impl<'a> Driver<'a> {
     }
 
     pub fn receive(&mut self, turn: &mut Turn) {
-        turn.network.receive(|frame| match self {
-            Self::Direct(direct) => direct.core.receive(frame, &mut direct.ram, turn.now),
-            Self::Served(service, _) => service.receive(frame, turn.now),
+        let Ledger { rams, report, .. } = turn.ledger;
+        let arrived = || rams[turn.rank as usize].notices().arrived;
+        turn.network.receive(|frame| {
+            let before = arrived();
+            match self {
+                Self::Direct(direct) => direct.core.receive(frame, &mut direct.ram, turn.now),
+                Self::Served(service, _) => service.receive(frame, turn.now),
+            }
+            // A frame without notifications has let in some that were waiting for it.
+            report[Stat::Held] += u64::from(arrived() > before && !is_ordered(frame));
         });
     }
 
@@ -88,11 +97,19 @@ impl<'a> Driver<'a> {
         &mut self,
         turn: &mut Turn,
         to: Rank,
-        message: &Message,
+        letter: &Letter,
+        build: Build,
     ) -> Result<(), Declined> {
+        let spare = turn.ledger.spare(letter);
         match self {
-            Self::Direct(direct) => direct.send(turn, to, Class::Request, message),
-            Self::Served(_, end) => push(&mut end.outgoing[Class::Request as usize], to, message),
+            Self::Direct(direct) => {
+                letter.send(&mut CoreSlot { direct, turn, to, class: Class::Request }, build, spare)
+            }
+            Self::Served(_, guest) => {
+                let slot = guest.requests(to);
+                turn.ledger.report[Stat::Jammed] += u64::from(slot.is_none());
+                letter.send(&mut slot.ok_or(Declined::Busy)?, build, spare)
+            }
         }
     }
 
@@ -100,22 +117,20 @@ impl<'a> Driver<'a> {
         &mut self,
         turn: &mut Turn,
         to: Rank,
-        operation: Operation,
+        command: Command,
         tag: u32,
     ) -> Result<(), Declined> {
-        match self {
-            Self::Direct(direct) => {
+        match (self, command) {
+            (Self::Direct(direct), Command::Post(operation)) => {
                 let queued = direct.core.post(to, operation, tag, &direct.ram)?;
                 direct.push(turn, to, queued);
                 Ok(())
             }
-            Self::Served(_, end) => {
-                let command = Command::Post(operation);
+            (Self::Direct(_), Command::Segment(..)) => unreachable!("a direct host needs no help"),
+            (Self::Served(_, guest), _) => {
                 let fill = |out: &mut [u8]| command.encode(tag, out);
-                end.commands
-                    .push(to, command.encoded_len(), fill)
-                    .then_some(())
-                    .ok_or(Declined::Busy)
+                let fits = guest.end.commands.push(to, command.encoded_len(), fill);
+                fits.then_some(()).ok_or(Declined::Busy)
             }
         }
     }
@@ -124,24 +139,31 @@ impl<'a> Driver<'a> {
     pub fn handle(&mut self, turn: &mut Turn, class: Class, most: usize) -> usize {
         match self {
             Self::Direct(direct) => direct.handle(turn, class, most),
-            Self::Served(_, end) => handle_ring(end, turn, class, most),
+            Self::Served(_, guest) => guest.handle(turn, class, most),
         }
     }
 }
 
-impl Direct<'_> {
-    fn send(
-        &mut self,
-        turn: &mut Turn,
-        to: Rank,
-        class: Class,
-        message: &Message,
-    ) -> Result<(), Declined> {
-        let queued = self.core.send(to, class, message)?;
-        self.push(turn, to, queued);
-        Ok(())
+struct CoreSlot<'s, 'a, 'w> {
+    direct: &'s mut Direct<'a>,
+    turn: &'s mut Turn<'w>,
+    to: Rank,
+    class: Class,
+}
+
+impl Slot for CoreSlot<'_, '_, '_> {
+    fn prepare(&mut self, message: &Message) -> Result<&mut [u8], Declined> {
+        self.direct.core.prepare(self.to, self.class, message)
     }
 
+    fn send(&mut self, message: &Message) -> Result<(), Declined> {
+        let queued = self.direct.core.send(self.to, self.class, message)?;
+        self.direct.push(self.turn, self.to, queued);
+        Ok(())
+    }
+}
+
+impl Direct<'_> {
     fn push(&mut self, turn: &mut Turn, to: Rank, queued: Queued) {
         if self.pushes && queued == Queued::Fresh {
             self.core.push(to, turn.network, &self.ram, || turn.now);
@@ -160,8 +182,12 @@ impl Direct<'_> {
                     return false;
                 }
                 handled += 1;
-                if let Some(reply) = turn.ledger.handle((source, turn.rank), class, &message) {
-                    let sent = self.send(turn, source, Class::Reply, &reply.message());
+                let letter = turn.ledger.open(&message);
+                if let Some((reply, build, spare)) =
+                    turn.ledger.handle((source, turn.rank), class, letter)
+                {
+                    let mut slot = CoreSlot { direct: self, turn, to: source, class: Class::Reply };
+                    let sent = reply.send(&mut slot, build, spare);
                     assert_eq!(sent, Ok(()), "a reply that `can_reply` had promised room for");
                 }
                 true
@@ -170,25 +196,4 @@ impl Direct<'_> {
         }
         handled
     }
-}
-
-fn handle_ring(end: &mut HostEnd, turn: &mut Turn, class: Class, most: usize) -> usize {
-    let replies = &mut end.outgoing[Class::Reply as usize];
-    end.incoming[class as usize].drain(most, |source, bytes| {
-        if class == Class::Request && !replies.has_room(MAX_ENCODED) {
-            turn.ledger.report[Stat::Unanswerable] += 1;
-            return false;
-        }
-        let (message, _) = Message::decode(bytes, BODY_AT).expect("a message from the service");
-        if let Some(reply) = turn.ledger.handle((source, turn.rank), class, &message) {
-            let sent = push(replies, source, &reply.message());
-            assert_eq!(sent, Ok(()), "a reply that `has_room` had promised room for");
-        }
-        true
-    })
-}
-
-fn push(ring: &mut Producer, to: Rank, message: &Message) -> Result<(), Declined> {
-    let fits = ring.push(to, message.encoded_len(BODY_AT), |out| message.encode(out, BODY_AT));
-    fits.then_some(()).ok_or(Declined::Busy)
 }

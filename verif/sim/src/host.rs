@@ -4,14 +4,17 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use hydrant_core::message::Class;
-use hydrant_core::shared::TallyReader;
-use hydrant_core::{Declined, Micros, Operation};
+use hydrant_core::shared::command::Command;
+use hydrant_core::shared::{Backing, Listing, TallyReader};
+use hydrant_core::{Declined, Micros, Operation, Rank, Window};
 
 use crate::driver::{Driver, Turn};
-use crate::ledger::{Ledger, Letter};
+use crate::ledger::Ledger;
+use crate::letter::Letter;
+use crate::ram::{self, FIRST_GENERATION, FLEETING};
 use crate::storage::TAGS;
 use crate::task::Task;
-use crate::{Access, Stat, Step};
+use crate::{Access, Build, Stat, Step, plan};
 
 pub struct Host {
     steps: VecDeque<Step>,
@@ -22,6 +25,8 @@ pub struct Host {
     tags: Vec<Tag>,
     last_tag: usize,
     barriers: usize,
+    /// The generation that was made last, of any segment.
+    generation: u16,
 }
 
 #[derive(Default)]
@@ -36,7 +41,15 @@ struct Tag {
 impl Host {
     pub fn new(steps: Vec<Step>) -> Self {
         let tags = (0..TAGS).map(|_| Tag::default()).collect();
-        Self { steps: steps.into(), declined: None, resumes_at: 0, tags, last_tag: 0, barriers: 0 }
+        Self {
+            steps: steps.into(),
+            declined: None,
+            resumes_at: 0,
+            tags,
+            last_tag: 0,
+            barriers: 0,
+            generation: FIRST_GENERATION,
+        }
     }
 
     pub fn is_done(&self) -> bool {
@@ -56,7 +69,10 @@ impl Host {
             }
             self.steps.pop_front();
             turn.ledger.progress += 1;
-            acted |= matches!(step, Step::Send { .. } | Step::Post { .. } | Step::Barrier);
+            acted |= matches!(
+                step,
+                Step::Send { .. } | Step::Post { .. } | Step::Replace { .. } | Step::Barrier
+            );
         }
         acted
     }
@@ -64,36 +80,33 @@ impl Host {
     fn take(&mut self, step: Step, driver: &mut Driver, turn: &mut Turn) -> bool {
         let rank = turn.rank;
         match step {
-            Step::Send { to, kind, args, len, answered } => {
+            Step::Send { to, kind, args, len, answered, build } => {
                 let letter = Letter::draw(&mut turn.ledger.random, kind, args, len, answered);
-                match driver.request(turn, to, &letter.message()) {
-                    Ok(()) => turn.ledger.on_sent(rank, to, Class::Request, letter),
-                    Err(Declined::Invalid(fault)) => panic!("rank {rank} could not send: {fault}"),
-                    Err(Declined::Busy) => {
-                        turn.ledger.report[Stat::Busy] += 1;
-                        // Room may not come before the absent host does, so this one is given up.
-                        return turn.ledger.involves_absent(rank, to);
-                    }
-                }
-                true
+                send(driver, turn, to, letter, build)
             }
             Step::Post { to, access, len, flaw } => {
                 let len =
                     if access == Access::PutCopy { len.min(driver.copy_limit()) } else { len };
                 let task = self.declined.take();
                 let task =
-                    task.unwrap_or_else(|| Task::new(turn.ledger, (rank, to), access, len, flaw));
+                    task.unwrap_or_else(|| plan::task(turn.ledger, (rank, to), access, len, flaw));
                 self.post(task, driver, turn)
             }
             Step::Barrier => {
-                let entered = !self.running().any(|task| task.operation == Operation::Barrier)
-                    && self.post(Task::barrier(rank, self.barriers), driver, turn);
+                let task = Task::new(rank, Command::Post(Operation::Barrier));
+                let entered = !self.running().any(Task::is_barrier)
+                    && self.post(Task { number: self.barriers, ..task }, driver, turn);
                 self.declined = None;
                 if entered {
                     turn.ledger.on_barrier_entered(self.barriers);
                     self.barriers += 1;
                 }
                 entered
+            }
+            Step::Replace { twin, remake } => self.replace(FLEETING + twin, remake, driver, turn),
+            Step::Release => {
+                self.release(driver, turn.ledger);
+                true
             }
             Step::AwaitOperations => self.running().next().is_none(),
             Step::AwaitReplies => turn.ledger.replies_due[rank as usize] == 0,
@@ -104,12 +117,47 @@ impl Host {
         }
     }
 
+    fn replace(
+        &mut self,
+        segment: u16,
+        remake: bool,
+        driver: &mut Driver,
+        turn: &mut Turn,
+    ) -> bool {
+        self.generation = self.generation.wrapping_add(remake.into());
+        let backing = Backing::Bound { address: 0, len: ram::segment_size(segment) };
+        let listing = remake.then_some(Listing { generation: self.generation, backing });
+        if let Driver::Direct(direct) = driver {
+            direct.ram.set_segment(segment as u8, listing).expect("one of its segments");
+            return true;
+        }
+        let task = Task::new(turn.rank, Command::Segment(segment as u8, listing));
+        let posted = self.post(task, driver, turn);
+        if self.declined.take().is_some() {
+            self.generation = self.generation.wrapping_sub(remake.into());
+        }
+        posted
+    }
+
+    fn release(&mut self, driver: &mut Driver, ledger: &mut Ledger) {
+        let Driver::Direct(direct) = driver else { panic!("a served host lends no buffers") };
+        for (number, tag) in (0..).zip(&mut self.tags) {
+            if let [task] = &mut tag.tasks[..]
+                && task.can_be_released()
+                && ledger.random.percent(50)
+            {
+                task.release(&mut direct.core, number, &direct.ram);
+                ledger.report[Stat::Released] += 1;
+            }
+        }
+    }
+
     fn post(&mut self, task: Task, driver: &mut Driver, turn: &mut Turn) -> bool {
         let Some(tag) = self.choose_tag(&task, turn.ledger) else {
             self.declined = Some(task);
             return false;
         };
-        match driver.post(turn, task.peer, task.operation, tag as u32) {
+        match driver.post(turn, task.peer, task.command, tag as u32) {
             Ok(()) => {
                 self.last_tag = tag;
                 self.tags[tag].tasks.push(task);
@@ -123,11 +171,9 @@ impl Host {
         self.declined.is_none()
     }
 
-    /// Copied puts often share a tag, since the core counts them in runs.
+    /// Writes that travel in packets often share a tag, since the core counts them in runs.
     fn choose_tag(&self, task: &Task, ledger: &mut Ledger) -> Option<usize> {
-        let shares = |task: &Task| {
-            matches!(task.operation, Operation::PutCopy { .. }) && task.fault.is_none()
-        };
+        let shares = Task::is_plain_record;
         let free = self.tags.iter().position(|tag| tag.tasks.is_empty());
         let may_join = shares(task) && self.tags[self.last_tag].tasks.first().is_some_and(shares);
         if may_join && (free.is_none() || ledger.random.percent(50)) {
@@ -152,6 +198,26 @@ impl Host {
         }
         any
     }
+}
+
+/// Returns whether that is the end of the step.
+fn send(driver: &mut Driver, turn: &mut Turn, to: Rank, letter: Letter, build: Build) -> bool {
+    let rank = turn.rank;
+    match driver.request(turn, to, &letter, build) {
+        Ok(()) if build == Build::Cancelled => turn.ledger.report[Stat::Cancelled] += 1,
+        Ok(()) => {
+            turn.ledger.report[Stat::Prepared] +=
+                u64::from(build == Build::InPlace && !letter.bytes.is_empty());
+            turn.ledger.on_sent(rank, to, Class::Request, letter);
+        }
+        Err(Declined::Invalid(fault)) => panic!("rank {rank} could not send: {fault}"),
+        Err(Declined::Busy) => {
+            turn.ledger.report[Stat::Busy] += 1;
+            // Room may not come before the absent host does, so this one is given up.
+            return turn.ledger.involves_absent(rank, to);
+        }
+    }
+    true
 }
 
 impl fmt::Display for Host {

@@ -10,27 +10,35 @@
 //! |---|---|
 //! | messages are handled once and intact; atomics form one history; barriers hold | `ledger` |
 //! | each byte lands once, before its operation finishes, and nothing else is touched | `ram` |
-//! | each operation finishes once, with the right fault if it is flawed | `host` |
-//! | a reply is accepted whenever `can_reply` said so | `driver` |
+//! | a notification is set once, after the writes before it, while its guard exists | `ram`, `notices` |
+//! | each atomic runs once, as a model says, and gives what its word held | `words` |
+//! | each operation finishes once, with its data or the right fault | `host`, `task` |
+//! | a reply is accepted whenever `can_reply` said so | `driver`, `served` |
 //! | progress, also around an absent host; no entry or timer is left at the end | `world` |
 
 mod driver;
 mod host;
+mod layout;
 mod ledger;
+mod letter;
 mod network;
+mod notices;
+mod plan;
 mod program;
 mod ram;
 mod random;
 mod report;
+mod served;
 mod setting;
 #[allow(unsafe_code)]
 mod storage;
 mod task;
+mod words;
 mod world;
 
 use std::{fmt, panic};
 
-pub use program::{Access, Flaw, Kind, Step};
+pub use program::{Access, Build, Flaw, Kind, Step};
 pub use report::{Report, Stat};
 pub use setting::{Habits, MAX_RANKS, Placement, Setting, Stall, Weather};
 pub use world::simulate;

@@ -15,6 +15,12 @@ const LONGEST_DELAY: Micros = 1_000_000;
 const LEAST_FRAME: usize = 60;
 /// The flag of a frame that holds part of a packet.
 const FRAGMENT: u8 = 4;
+const ORDERED: u8 = 8;
+
+/// Whether an undamaged frame is one that waits for those before it.
+pub fn is_ordered(frame: &[u8]) -> bool {
+    frame[std::mem::offset_of!(Header, flags)] & ORDERED != 0
+}
 
 /// Acts as the link of the rank that was last [`select`](Self::select)ed.
 pub struct Network {

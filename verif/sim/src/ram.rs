@@ -3,24 +3,33 @@
 //! Claims take the lowest free address, so a place is used again at once, and a late duplicate
 //! lands either in a newer claim or in none.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use hydrant_core::shared::{Board, Listing};
 use hydrant_core::{Address, Atomic, Fault, Memory, Rank, Window};
 
+use crate::notices::{Notices, Writer};
 use crate::random::{MOST_BYTES, NOISE};
+use crate::words::Words;
 
 /// The segment that puts write. Like private memory, it has bytes only where they are claimed.
-pub const OPEN: u8 = 0;
+pub const OPEN: u16 = 0;
 /// The segment that gets read, which is different on each rank and never changes.
-pub const CONSTANT: u8 = 1;
-/// The segment of the words that atomics change.
-pub const ATOMIC: u8 = 2;
-pub const WORDS: usize = 3;
+pub const CONSTANT: u16 = 1;
+/// The segment of the words that atomics of every kind change.
+pub const TYPED: u16 = 2;
+/// The segment of the words that only grow.
+pub const GROWING: u16 = 3;
+/// Each of the first three has a twin, so many numbers on, which is deleted and made again.
+pub const FLEETING: u16 = 4;
+pub const SEGMENTS: usize = 7;
 
 /// Claims start above 2³², so that a truncated offset shows.
 const FIRST_CLAIM: u64 = 5 << 32;
+/// Generations soon wrap.
+pub const FIRST_GENERATION: u16 = u16::MAX - 2;
 
 /// A handle that the core and the checks share.
 #[derive(Clone)]
@@ -31,48 +40,90 @@ pub struct Ram {
 
 #[derive(Default)]
 struct State {
-    claims: BTreeMap<(u8, u64), Claim>,
-    words: [u64; WORDS],
-    atomics: u64,
+    claims: BTreeMap<(u16, u64), Claim>,
+    /// Each segment's latest generation, and whether that is still there.
+    segments: [(u16, bool); SEGMENTS],
+    words: Words,
+    notices: Notices,
     writes: u64,
 }
 
 struct Claim {
+    at: Address,
     bytes: Vec<u8>,
     /// How many bytes the core has yet to write.
     unwritten: usize,
+    /// The put that writes them.
+    writer: Option<Writer>,
 }
 
-pub fn segment_size(segment: u8) -> Result<u64, Fault> {
-    match segment {
-        OPEN | Address::PRIVATE => Ok(1 << 40),
-        CONSTANT => Ok(MOST_BYTES as u64),
-        ATOMIC => Ok(8 * WORDS as u64),
-        _ => Err(Fault::NoSegment),
+pub fn segment_size(segment: u16) -> u64 {
+    match (segment, segment % FLEETING) {
+        (Address::BOARD, _) => Board::bytes(Notices::SLOTS as usize) as u64,
+        (Address::PRIVATE, _) | (_, OPEN) => 1 << 40,
+        (_, CONSTANT) => MOST_BYTES as u64,
+        _ => Words::BYTES as u64,
+    }
+}
+
+impl State {
+    fn has(&self, at: Address) -> bool {
+        matches!(at.segment, Address::BOARD | Address::PRIVATE)
+            || self.segments.get(usize::from(at.segment)) == Some(&(at.generation, true))
+    }
+
+    /// Whether a write that was posted before `later`, by the same rank, can land and has not.
+    fn awaits_write_before(&self, later: Writer) -> bool {
+        let is_due = |claim: &Claim| {
+            claim.unwritten > 0 && claim.writer.is_some_and(|writer| writer.precedes(later))
+        };
+        let puts = self.claims.values().filter(|claim| is_due(claim)).map(|claim| claim.at);
+        let mut due =
+            puts.chain(self.words.due_before(later)).chain(self.notices.due_before(later));
+        due.any(|at| self.has(at))
     }
 }
 
 impl Ram {
     pub fn new(rank: Rank) -> Self {
-        Self { rank, state: Rc::default() }
+        let state = State { segments: [(FIRST_GENERATION, true); SEGMENTS], ..State::default() };
+        Self { rank, state: Rc::new(state.into()) }
     }
 
-    pub fn constant(&self) -> &'static [u8] {
-        &NOISE[self.rank as usize..][..MOST_BYTES]
+    /// The start of a segment's latest generation, which may have been deleted.
+    pub fn start(&self, segment: u16) -> Address {
+        let latest = self.state.borrow().segments.get(usize::from(segment)).copied();
+        Address { segment, generation: latest.map_or(0, |latest| latest.0), offset: 0 }
     }
 
-    /// Room for the core to write `len` bytes, each of them once.
-    pub fn claim_sink(&self, segment: u8, len: usize) -> Address {
-        self.claim(segment, Claim { bytes: vec![0; len], unwritten: len })
+    /// Whether the segment of `at` exists in that generation.
+    pub fn has(&self, at: Address) -> bool {
+        self.state.borrow().has(at)
+    }
+
+    /// The bytes of the constant segment that `at` is in.
+    pub fn constant(&self, at: Address) -> &'static [u8] {
+        &NOISE[self.rank as usize + usize::from(at.generation)..][..MOST_BYTES]
+    }
+
+    /// Room of `span` bytes, for the core to write `len` of them, each once.
+    pub fn claim_sink(
+        &self,
+        segment: u16,
+        (span, len): (usize, usize),
+        writer: Option<Writer>,
+    ) -> Address {
+        self.claim(Claim { at: self.start(segment), bytes: vec![0; span], unwritten: len, writer })
     }
 
     /// Bytes that the core may read.
-    pub fn claim_source(&self, segment: u8, bytes: &[u8]) -> Address {
-        self.claim(segment, Claim { bytes: bytes.into(), unwritten: 0 })
+    pub fn claim_source(&self, segment: u16, bytes: &[u8]) -> Address {
+        let at = self.start(segment);
+        self.claim(Claim { at, bytes: bytes.into(), unwritten: 0, writer: None })
     }
 
-    fn claim(&self, segment: u8, claim: Claim) -> Address {
-        let claims = &mut self.state.borrow_mut().claims;
+    fn claim(&self, claim: Claim) -> Address {
+        let (claims, segment) = (&mut self.state.borrow_mut().claims, claim.at.segment);
         let mut offset = FIRST_CLAIM;
         for (&(_, start), other) in claims.range((segment, 0)..=(segment, u64::MAX)) {
             if offset + (claim.bytes.len() as u64) < start {
@@ -80,8 +131,9 @@ impl Ram {
             }
             offset = start + other.bytes.len() as u64 + 1;
         }
-        claims.insert((segment, offset), claim);
-        Address { segment, offset }
+        let at = Address { offset, ..claim.at };
+        claims.insert((segment, offset), Claim { at, ..claim });
+        at
     }
 
     /// Ends a claim, and gives its bytes if all of them are there.
@@ -90,13 +142,12 @@ impl Ram {
         claim.filter(|claim| claim.unwritten == 0).map(|claim| claim.bytes)
     }
 
-    pub fn word(&self, index: usize) -> u64 {
-        self.state.borrow().words[index]
+    pub fn words(&self) -> RefMut<'_, Words> {
+        RefMut::map(self.state.borrow_mut(), |state| &mut state.words)
     }
 
-    /// How many atomics have been carried out.
-    pub fn atomics(&self) -> u64 {
-        self.state.borrow().atomics
+    pub fn notices(&self) -> RefMut<'_, Notices> {
+        RefMut::map(self.state.borrow_mut(), |state| &mut state.notices)
     }
 
     /// How many writes there have been.
@@ -108,6 +159,7 @@ impl Ram {
     fn claimed(&self, verb: &str, at: Address, len: usize, each: impl FnOnce(&mut Claim, usize)) {
         let claims = &mut self.state.borrow_mut().claims;
         let before = claims.range_mut((at.segment, 0)..=(at.segment, at.offset)).next_back();
+        let before = before.filter(|(_, claim)| claim.at.generation == at.generation);
         match before.map(|(&(_, start), claim)| ((at.offset - start) as usize, claim)) {
             Some((start, claim)) if start + len <= claim.bytes.len() => each(claim, start),
             _ => panic!("rank {} {verb} {len} bytes at {at:?} for no running operation", self.rank),
@@ -117,14 +169,14 @@ impl Ram {
 
 impl Memory for Ram {
     fn check(&self, at: Address, len: u64) -> Result<(), Fault> {
-        at.within(len, segment_size(at.segment)?)
+        if self.has(at) { at.within(len, segment_size(at.segment)) } else { Err(Fault::NoSegment) }
     }
 
     fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
         let len = into.len();
         self.check(at, len as u64)?;
-        if at.segment == CONSTANT {
-            into.copy_from_slice(&self.constant()[at.offset as usize..][..len]);
+        if at.segment % FLEETING == CONSTANT {
+            into.copy_from_slice(&self.constant(at)[at.offset as usize..][..len]);
         } else {
             self.claimed("read", at, len, |claim, start| {
                 into.copy_from_slice(&claim.bytes[start..][..len]);
@@ -145,30 +197,24 @@ impl Memory for Ram {
     }
 
     fn atomic(&mut self, at: Address, op: Atomic) -> Result<u64, Fault> {
-        self.check(at, 8)?;
-        if !at.offset.is_multiple_of(8) {
-            return Err(Fault::Misaligned);
+        self.check_word(at, op.width())?;
+        let (rank, state) = (self.rank, &mut *self.state.borrow_mut());
+        if at.segment == Address::BOARD {
+            let (writer, guard) = state.notices.set(at, op);
+            assert!(state.has(guard), "rank {rank} was notified though {guard:?} has gone");
+            assert!(!state.awaits_write_before(writer), "rank {rank} was notified before a write");
+            return Ok(0);
         }
-        assert_eq!(at.segment, ATOMIC, "rank {} ran an atomic in the wrong segment", self.rank);
-        let state = &mut *self.state.borrow_mut();
-        state.atomics += 1;
-        let word = &mut state.words[at.offset as usize / 8];
-        Ok(std::mem::replace(word, after(op, *word)))
+        let has_words = matches!(at.segment % FLEETING, TYPED | GROWING);
+        assert!(has_words, "rank {rank} ran an atomic in the wrong segment");
+        Ok(state.words.run(at, op))
     }
 }
 
 impl Window for Ram {
-    /// Its segments are there from the start.
-    fn attach(&mut self, _: Address, _: u64) -> Result<(), Fault> {
-        Err(Fault::Unmappable)
-    }
-}
-
-/// What `op` makes of a word.
-pub fn after(op: Atomic, word: u64) -> u64 {
-    match op {
-        Atomic::FetchAdd(addend) => word.wrapping_add(addend),
-        Atomic::CompareSwap { expected, new } if word == expected => new,
-        Atomic::CompareSwap { .. } => word,
+    fn set_segment(&mut self, segment: u8, listing: Option<Listing>) -> Result<(), Fault> {
+        let entry = &mut self.state.borrow_mut().segments[usize::from(segment)];
+        *entry = listing.map_or((entry.0, false), |listing| (listing.generation, true));
+        Ok(())
     }
 }

@@ -26,6 +26,10 @@ stats! {
     "ranks": Direct "direct", Served "served", Absent "absent", Stalls "stalls";
     "finished": Requests "requests", Replies "replies", Puts "puts", Gets "gets",
         Atomics "atomics", Barriers "barriers", Faults "faults";
+    "access": Strided "strided", Notices "notifications", Held "holds ended", Released "released";
+    "segments": Segments "commands", InTime "reached in time", Missed "missed";
+    "messages": Prepared "built in place", Cancelled "cancelled", Large "of 64 KiB",
+        Jammed "jammed", SetAside "set aside";
     "frames": Frames "sent", Retransmitted "retransmitted", Probes "probes",
         Fragments "fragments";
     "network": Lost "lost", Repeated "repeated", Delayed "delayed", Damaged "damaged",
@@ -37,7 +41,7 @@ stats! {
 }
 
 /// The totals of one run or several.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     counts: [u64; Stat::ALL.len()],
     /// Simulated time until the last message was handled and the last operation finished.
@@ -46,6 +50,12 @@ pub struct Report {
     pub longest_lull: Micros,
     /// A hash of when each frame left, and of its header.
     pub digest: u64,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self { counts: [0; _], elapsed: 0, longest_lull: 0, digest: 0 }
+    }
 }
 
 impl Report {

@@ -1,6 +1,7 @@
 //! Everything about a job but its programs, and how a seed chooses it.
 
 use hydrant_core::link::{MAX_MTU, MIN_MTU};
+use hydrant_core::message::{MAX_PAYLOAD, max_encoded};
 use hydrant_core::{Config, Limits, Micros, Path, Rank};
 
 use crate::random::Random;
@@ -10,6 +11,8 @@ pub const MAX_RANKS: u32 = 1024;
 
 /// With this many buffers, a host that takes no messages must hold up nobody else.
 const ROOMY: u16 = 8;
+/// With this many, a core can also take a whole ring of the smallest size out of the way.
+const AMPLE: u16 = 40;
 
 /// A job's machines and network.
 #[derive(Clone, Debug)]
@@ -122,11 +125,16 @@ impl Setting {
         let about_to_wrap = u64::from(u32::MAX) - random.scale(0, 600);
         let first = if random.percent(70) { about_to_wrap } else { random.below(1 << 32) };
         let (served, stalling) = (random.pick(&[0, 30, 50, 100]), random.percent(40));
-        let shared_limits = random.percent(50).then(|| draw_limits(random, ranks));
+        let any_payload = random.scale(0, MAX_PAYLOAD as u64) as u32;
+        let payload = random.pick(&[8192, 8192, any_payload, MAX_PAYLOAD as u32]);
+        // Larger buffers for so many ranks would not fit one process.
+        let payload = if ranks > 64 { payload.min(8192) } else { payload };
+        let least_buffers = if ranks <= 16 && random.percent(60) { AMPLE } else { ROOMY };
+        let shared_limits = random.percent(50).then(|| draw_limits(random, ranks, payload));
         let habits = (0..ranks).map(|_| {
-            let mut limits = shared_limits.unwrap_or_else(|| draw_limits(random, ranks));
+            let mut limits = shared_limits.unwrap_or_else(|| draw_limits(random, ranks, payload));
             if absent.is_some() {
-                limits.buffers = limits.buffers.max(ROOMY);
+                limits.buffers = limits.buffers.max(least_buffers);
             }
             Habits::draw(random, limits, served, stalling)
         });
@@ -143,6 +151,17 @@ impl Setting {
     pub(crate) fn config(&self, rank: Rank) -> Config {
         let limits = self.habits[rank as usize].limits;
         Config { rank, ranks: self.ranks(), key: self.key, incarnation: 1, path: self.path, limits }
+    }
+
+    /// The most bytes in a message.
+    pub(crate) fn payload(&self) -> usize {
+        self.habits[0].limits.payload as usize
+    }
+
+    /// Whether its ring may hold more for one peer than its core has buffers for.
+    pub(crate) fn is_cramped(&self, rank: Rank) -> bool {
+        let Habits { placement, limits, .. } = self.habits[rank as usize];
+        matches!(placement, Placement::Served(capacity) if limits.buffers < AMPLE || capacity > least_ring(limits))
     }
 
     pub(crate) fn is_served(&self, rank: Rank) -> bool {
@@ -170,7 +189,7 @@ impl Weather {
 impl Habits {
     fn draw(random: &mut Random, limits: Limits, served: u64, stalling: bool) -> Self {
         let placement = if random.percent(served) {
-            Placement::Served(random.pick(&[32 << 10, 128 << 10]))
+            Placement::Served(least_ring(limits) * random.pick(&[1, 1, 4]))
         } else {
             random.pick(&[Placement::Direct, Placement::Pushing])
         };
@@ -184,9 +203,14 @@ impl Habits {
     }
 }
 
-fn draw_limits(random: &mut Random, ranks: u32) -> Limits {
+/// A ring holds over twice its largest record, which is a message or a command.
+fn least_ring(limits: Limits) -> usize {
+    (2 * (max_encoded(limits.payload.max(512) as usize) + 32)).next_power_of_two()
+}
+
+fn draw_limits(random: &mut Random, ranks: u32, payload: u32) -> Limits {
     if random.percent(15) {
-        return Limits { buffers: 1, transfers: 1, fetches: 1, flights: 1, gaps: 1 };
+        return Limits { buffers: 1, transfers: 1, fetches: 1, flights: 1, gaps: 1, payload };
     }
     // Buffers are most of a core's memory, and all ranks are in one process.
     let buffers = (256 / u64::from(ranks)).clamp(2, Limits::HOST.buffers.into());
@@ -197,5 +221,6 @@ fn draw_limits(random: &mut Random, ranks: u32) -> Limits {
         fetches: size(128),
         flights: size(2048),
         gaps: size(32),
+        payload,
     }
 }

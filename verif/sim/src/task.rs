@@ -1,130 +1,133 @@
-//! One operation, from the memory that it claims to the check of its outcome.
+//! A running operation, and the check of its outcome.
 
-use hydrant_core::{Address, Atomic, Fault, Operation, Rank};
+use hydrant_core::shared::command::Command;
+use hydrant_core::{Address, Core, Fault, Memory, Operation, Rank};
 
+use crate::Stat;
 use crate::ledger::Ledger;
-use crate::ram::{self, ATOMIC, CONSTANT, OPEN, WORDS};
-use crate::random::MOST_BYTES;
-use crate::{Access, Flaw, Stat};
+use crate::ram::{GROWING, Ram};
 
 pub struct Task {
-    rank: Rank,
+    pub rank: Rank,
     pub peer: Rank,
-    pub operation: Operation<'static>,
+    pub command: Command<'static>,
     /// How it must fail.
     pub fault: Option<Fault>,
-    /// What it must leave at its destination.
-    data: &'static [u8],
+    /// It may fail, but only once the peer's segment that this is in has gone.
+    pub fleeting: Option<Address>,
+    /// The claim that it reads.
+    pub source: Option<Address>,
+    pub sink: Option<Sink>,
     /// A barrier's number.
-    number: usize,
+    pub number: usize,
+}
+
+/// The claim that an operation writes, and what it must leave there.
+pub enum Sink {
+    Remote(Address, Vec<u8>),
+    Local(Address, Vec<u8>),
+    /// An atomic's, which is local.
+    Result(Address),
 }
 
 impl Task {
-    pub fn barrier(rank: Rank, number: usize) -> Self {
-        Self { rank, peer: rank, operation: Operation::Barrier, fault: None, data: &[], number }
+    pub fn new(rank: Rank, command: Command<'static>) -> Self {
+        let (fault, fleeting, source, sink) = (None, None, None, None);
+        Self { rank, peer: rank, command, fault, fleeting, source, sink, number: 0 }
     }
 
-    pub fn new(
-        ledger: &mut Ledger,
-        (rank, peer): (Rank, Rank),
-        access: Access,
-        len: usize,
-        flaw: Option<Flaw>,
-    ) -> Self {
-        let Ledger { random, rams, .. } = ledger;
-        let (own, theirs) = (&rams[rank as usize], &rams[peer as usize]);
-        let local = random.pick(&[OPEN, Address::PRIVATE]);
-        // A flawed operation has bytes on both sides of a boundary, and nowhere to write them.
-        let len = if flaw.is_some() { len.max(2) } else { len };
-        let sink = |ram: &ram::Ram, segment, len| match flaw {
-            None => ram.claim_sink(segment, len),
-            Some(_) => Address { segment, offset: 0 },
+    pub fn is_barrier(&self) -> bool {
+        self.command == Command::Post(Operation::Barrier)
+    }
+
+    /// Whether it is a write that travels in a packet, and is sure to succeed.
+    pub fn is_plain_record(&self) -> bool {
+        use Operation::{Notify, PutCopy, Update};
+        matches!(self.command, Command::Post(PutCopy { .. } | Update { .. } | Notify { .. }))
+            && self.fault.is_none()
+            && self.fleeting.is_none()
+    }
+
+    /// Whether it uses a private buffer, and no history needs its result.
+    pub fn can_be_released(&self) -> bool {
+        let local = match (&self.sink, self.command) {
+            (_, Command::Post(Operation::Fetch { at, .. })) if at.segment == GROWING => None,
+            (Some(Sink::Local(at, _) | Sink::Result(at)), _) => Some(*at),
+            _ => self.source,
         };
-        let aim = |at, len| flaw.map_or(at, |flaw| spoil(at, len, flaw));
-        let mut data = random.bytes(len);
-        let operation = match access {
-            Access::PutCopy => Operation::PutCopy { to: aim(sink(theirs, OPEN, len), len), data },
-            Access::Put => {
-                let (to, from) = (aim(sink(theirs, OPEN, len), len), own.claim_source(local, data));
-                Operation::Put { to, from, len: len as u64 }
-            }
-            Access::Get => {
-                let last = MOST_BYTES - len;
-                let offset = if random.percent(10) { last } else { random.index(last + 1) };
-                data = &theirs.constant()[offset..][..len];
-                let from = aim(Address { segment: CONSTANT, offset: offset as u64 }, len);
-                Operation::Get { from, into: sink(own, local, len), len: len as u64 }
-            }
-            Access::FetchAdd | Access::CompareSwap => {
-                let (index, gain) = (random.index(WORDS), random.scale(1, 1 << 40));
-                let expected = theirs.word(index);
-                let op = match access {
-                    Access::FetchAdd => Atomic::FetchAdd(gain),
-                    _ => Atomic::CompareSwap { expected, new: expected + gain },
-                };
-                let at = aim(Address { segment: ATOMIC, offset: 8 * index as u64 }, 8);
-                Operation::Atomic { at, op, into: sink(own, local, 8) }
-            }
-        };
-        let peer = if flaw == Some(Flaw::UnknownRank) { rams.len() as Rank } else { peer };
-        Self { rank, peer, operation, fault: flaw.map(fault_of), data, number: 0 }
+        local.is_some_and(|at| at.segment == Address::PRIVATE)
+    }
+
+    /// Takes its private buffer back, so that the core may not touch that again.
+    pub fn release(&mut self, core: &mut Core, tag: u32, own: &Ram) {
+        let (source, copy) = (self.source.take(), &mut self.source);
+        core.release(tag, |from, len| {
+            assert!(source.is_some() && copy.is_none(), "a copy was asked for that no put needs");
+            let mut bytes = vec![0; len as usize];
+            own.read(from, &mut bytes).expect("a range that was checked");
+            *copy.insert(own.claim_source(Address::PRIVATE, &bytes))
+        });
+        if let Some(source) = source {
+            own.release(source);
+        } else if let Some(Sink::Local(at, _) | Sink::Result(at)) = self.sink.take() {
+            own.release(at);
+        }
     }
 
     /// Checks it at the moment when the core says that it has finished.
     pub fn finish(self, ledger: &mut Ledger, fault: Option<Fault>) {
-        let Self { rank, peer, operation, data, .. } = self;
+        let Self { rank, peer, command, .. } = self;
         let what = format_args!("an operation of rank {rank} on rank {peer}");
-        assert_eq!(fault, self.fault, "the fault of {what}");
-        ledger.progress += 1;
-        let own = &ledger.rams[rank as usize];
-        if let Operation::Put { from, .. } = operation {
-            own.release(from);
+        let ram = |rank: Rank| &ledger.rams[rank as usize];
+        let missed =
+            fault == Some(Fault::NoSegment) && self.fleeting.is_some_and(|at| !ram(peer).has(at));
+        assert!(missed || fault == self.fault, "{what} gave {fault:?}, not {:?}", self.fault);
+        self.source.map(|at| ram(rank).release(at));
+        let (found, wanted) = match &self.sink {
+            Some(Sink::Remote(at, wanted)) => (ram(peer).release(*at), Some(wanted)),
+            Some(Sink::Local(at, wanted)) => (ram(rank).release(*at), Some(wanted)),
+            Some(Sink::Result(at)) => (ram(rank).release(*at), None),
+            None => (None, None),
+        };
+        let whole = found.as_ref().is_some_and(|found| wanted.is_none_or(|wanted| found == wanted));
+        assert!(whole || self.sink.is_none() || missed, "{what} finished without its data");
+        if let Command::Post(Operation::Notify { slot, .. }) = command
+            && self.fault.is_none()
+        {
+            assert_eq!(ram(peer).notices().is_set(slot), !missed, "whether {what} notified it");
         }
-        let stat = match operation {
+        let stat = match command {
+            _ if missed => Stat::Missed,
             _ if fault.is_some() => Stat::Faults,
-            Operation::PutCopy { to, .. } | Operation::Put { to, .. } => {
-                let found = ledger.rams[peer as usize].release(to);
-                assert!(found.as_deref() == Some(data), "{what}, a put, finished without its data");
-                Stat::Puts
-            }
-            Operation::Get { into, .. } => {
-                let found = own.release(into);
-                assert!(found.as_deref() == Some(data), "{what}, a get, finished without its data");
-                Stat::Gets
-            }
-            Operation::Atomic { at, op, into } => {
-                let Some(Ok(earlier)) = own.release(into).map(<[u8; 8]>::try_from) else {
-                    panic!("{what}, an atomic, finished without its result")
-                };
-                ledger.on_atomic(peer, at, op, u64::from_le_bytes(earlier));
+            Command::Segment(..) => Stat::Segments,
+            Command::Post(operation) => self.on_success(ledger, operation, found),
+        };
+        ledger.report[Stat::InTime] += u64::from(self.fleeting.is_some() && !missed);
+        ledger.report[stat] += 1;
+        ledger.progress += 1;
+    }
+
+    fn on_success(
+        &self,
+        ledger: &mut Ledger,
+        operation: Operation,
+        found: Option<Vec<u8>>,
+    ) -> Stat {
+        match operation {
+            Operation::PutCopy { .. } | Operation::Put { .. } => Stat::Puts,
+            Operation::Get { .. } => Stat::Gets,
+            Operation::PutStrided { .. } | Operation::GetStrided { .. } => Stat::Strided,
+            Operation::Fetch { at, op, .. } | Operation::Update { at, op } => {
+                let number =
+                    |bytes: Vec<u8>| bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
+                ledger.on_atomic(self.peer, at, op, found.map(number));
                 Stat::Atomics
             }
+            Operation::Notify { .. } => Stat::Notices,
             Operation::Barrier => {
-                ledger.on_barrier_left(rank, self.number);
+                ledger.on_barrier_left(self.rank, self.number);
                 Stat::Barriers
             }
-        };
-        ledger.report[stat] += 1;
-    }
-}
-
-fn spoil(at: Address, len: usize, flaw: Flaw) -> Address {
-    let size = ram::segment_size(at.segment).expect("the address was a good one");
-    match flaw {
-        Flaw::NoSegment => Address { segment: 77, ..at },
-        Flaw::Private => Address { segment: Address::PRIVATE, ..at },
-        Flaw::Straddles => Address { offset: size + 1 - len as u64, ..at },
-        Flaw::Overflows => Address { offset: u64::MAX - len as u64 / 2, ..at },
-        Flaw::Misaligned => Address { offset: 4, ..at },
-        Flaw::UnknownRank => at,
-    }
-}
-
-fn fault_of(flaw: Flaw) -> Fault {
-    match flaw {
-        Flaw::NoSegment | Flaw::Private => Fault::NoSegment,
-        Flaw::Straddles | Flaw::Overflows => Fault::OutOfBounds,
-        Flaw::Misaligned => Fault::Misaligned,
-        Flaw::UnknownRank => Fault::UnknownRank,
+        }
     }
 }

@@ -137,7 +137,10 @@ impl<'a> World<'a> {
     fn poll(&mut self, rank: Rank) {
         let served = self.setting.is_served(rank);
         let (node, mut turn) = self.turn(rank);
+        let arrived = |turn: &Turn| turn.ledger.rams[rank as usize].notices().arrived;
+        let before = arrived(&turn);
         node.driver.receive(&mut turn);
+        let notified = arrived(&turn) > before;
         if !served {
             self.run_handlers(rank);
         }
@@ -145,6 +148,7 @@ impl<'a> World<'a> {
         let news = node.driver.transmit(&mut turn);
         let finished = node.host.reap(node.driver.tallies(), turn.ledger);
         assert!(!served || news || !finished, "rank {rank}'s service kept a completion quiet");
+        assert!(!served || news || !notified, "rank {rank}'s service kept a notification quiet");
         if news || !served {
             self.wake(rank, Actor::Host, self.now);
         }
@@ -230,8 +234,8 @@ impl<'a> World<'a> {
         for (rank, node) in (0..).zip(&self.nodes) {
             let core = node.driver.core();
             assert_eq!(core.entries_in_use(), 0, "table entries that rank {rank} never freed");
-            if let Driver::Served(_, end) = &node.driver {
-                assert_eq!(end.published.load(), core.counters(), "rank {rank}'s counters");
+            if let Driver::Served(_, guest) = &node.driver {
+                assert_eq!(guest.end.published.load(), core.counters(), "rank {rank}'s counters");
             }
             report.add_core(core.counters());
             report[if self.setting.is_served(rank) { Stat::Served } else { Stat::Direct }] += 1;

@@ -1,6 +1,6 @@
 //! How well the protocol does, in simulated time.
 
-use hydrant_sim::{Access, Kind, Placement, Report, Setting, Stat, Step, simulate};
+use hydrant_sim::{Access, Build, Kind, Placement, Report, Setting, Stat, Step, simulate};
 
 /// Of [`Setting::calm`], in microseconds.
 const ONE_WAY: u64 = 10;
@@ -9,7 +9,7 @@ const PLACEMENTS: [Placement; 3] =
     [Placement::Direct, Placement::Pushing, Placement::Served(128 << 10)];
 
 fn short(answered: bool) -> Step {
-    Step::Send { to: 1, kind: Kind::Short, args: 2, len: 0, answered }
+    Step::Send { to: 1, kind: Kind::Short, args: 2, len: 0, answered, build: Build::Copied }
 }
 
 fn post(access: Access, len: usize) -> Step {
@@ -36,6 +36,9 @@ fn a_lone_message_leaves_at_once() {
     let mut setting = pair(Placement::Pushing);
     setting.habits[0].lag = 1000;
     assert_eq!(one_way(&setting, vec![short(false)]).elapsed, ONE_WAY);
+    let (kind, build) = (Kind::Medium, Build::InPlace);
+    let prepared = Step::Send { to: 1, kind, args: 0, len: 8, answered: false, build };
+    assert_eq!(one_way(&setting, vec![prepared]).elapsed, ONE_WAY);
 }
 
 #[test]
@@ -50,13 +53,22 @@ fn a_ping_pong_takes_two_frames_a_round() {
 
 #[test]
 fn a_blocking_operation_takes_one_round_trip() {
-    for access in [Access::PutCopy, Access::Put, Access::Get, Access::FetchAdd] {
+    use Access::*;
+    for access in [PutCopy, Put, Get, FetchAdd, Fetch, Update, Notify] {
         for placement in PLACEMENTS {
             let steps = [post(access, 8), Step::AwaitOperations].repeat(100);
             let report = one_way(&pair(placement), steps);
             assert!(report.elapsed <= 100 * ROUND_TRIP, "{access:?} {placement:?}\n{report}");
             assert!(report[Stat::Frames] <= 2 * 100 + 1, "{access:?} {placement:?}\n{report}");
         }
+    }
+}
+
+#[test]
+fn a_notification_does_not_wait_for_the_put_before_it_to_be_acknowledged() {
+    for placement in PLACEMENTS {
+        let steps = vec![post(Access::Put, 8), post(Access::Notify, 0)];
+        assert!(one_way(&pair(placement), steps).elapsed <= ROUND_TRIP, "{placement:?}");
     }
 }
 
@@ -70,6 +82,25 @@ fn a_stream_of_small_puts_is_coalesced() {
         burst.push(Step::Pause(1));
         let report = one_way(&setting, burst.repeat(500));
         assert!(report[Stat::Frames] * 15 <= report[Stat::Puts], "{placement:?}\n{report}");
+    }
+}
+
+#[test]
+fn a_flood_for_an_absent_host_holds_up_nobody_behind_the_same_endpoint() {
+    let (kind, build) = (Kind::Medium, Build::Copied);
+    let medium = |to, len| Step::Send { to, kind, args: 0, len, answered: true, build };
+    let mut setting = Setting { absent: Some(1), ..Setting::calm(3) };
+    setting.habits[0].placement = Placement::Served(128 << 10);
+    // Requests for the absent host, and then replies to it, are several times what the cores hold.
+    let requests = [medium(1, 8192), Step::Pause(5)].repeat(3000);
+    let floods = [(0, requests, Stat::Jammed), (1, vec![medium(0, 0); 10_000], Stat::SetAside)];
+    for (flooder, flood, stat) in floods {
+        let mut programs = vec![Vec::new(); 3];
+        programs[flooder] = flood;
+        programs[0].extend([Step::Pause(50_000), medium(2, 8192)]);
+        programs[2].extend([Step::Pause(50_000), medium(0, 8192), Step::AwaitReplies]);
+        let report = simulate(&setting, programs);
+        assert!(report[stat] > 0 && report[Stat::Absent] == 1, "{report}");
     }
 }
 

@@ -24,7 +24,7 @@ fn the_first_seeds_pass_and_reach_every_rare_path() {
 #[test]
 fn probes_do_not_keep_in_step() {
     // With a queue of one frame, the answer to the second of two probes was dropped every time.
-    assert!(run(5711, None)[Stat::Overflowed] > 0);
+    assert!(run(86, None)[Stat::Overflowed] > 0);
 }
 
 #[test]
