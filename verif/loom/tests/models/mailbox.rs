@@ -56,6 +56,8 @@ impl Receiver<'_> {
 
     /// Every record that was accepted arrives once, and no other does.
     fn expect_all_of(mut self, senders: [Sender; 2]) {
+        // A drain may stop at the end of a cache line, and these rings have one.
+        self.poll();
         self.poll();
         assert!(self.mailbox.is_empty());
         let mut sent = senders.map(|sender| sender.sent).concat();

@@ -5,6 +5,8 @@
 #![cfg(loom)]
 
 mod bell;
+mod bias;
+mod board;
 mod endpoint;
 mod gate;
 mod mailbox;

@@ -82,3 +82,39 @@ fn a_declined_record_stays() {
         assert!(consumer.is_empty());
     });
 }
+
+/// A body built in place is not seen before its push, and arrives as it was left though shortened.
+/// The first is prepared past a wrap that its final length would not have needed.
+#[test]
+fn a_prepared_record_arrives_as_it_was_left() {
+    const LENS: [usize; 5] = [SMALL; 5];
+    explore(Some(3), || {
+        let mut arena = Arena::default();
+        let (mut producer, mut consumer) = arena.ring(CAPACITY);
+        produce(&mut producer, 0, &LENS[..3]);
+        let mut build = || {
+            for label in 3..5 {
+                until(|| producer.prepare(LARGE).map(|body| fill(label, body)).is_some());
+                assert!(producer.push(label, SMALL, |_| ()));
+            }
+        };
+        together([&mut build, &mut || consume(&mut consumer, 0, &LENS, usize::MAX)]);
+        assert!(consumer.is_empty());
+    });
+}
+
+/// Room that is prepared and given up is no record, and leaves none behind a shorter one.
+#[test]
+fn a_cancelled_record_leaves_nothing() {
+    explore(None, || {
+        let mut arena = Arena::default();
+        let (mut producer, mut consumer) = arena.ring(CAPACITY);
+        let mut build = || {
+            fill(9, producer.prepare(LARGE).unwrap());
+            produce(&mut producer, 1, &[SMALL]);
+            fill(9, producer.prepare(SMALL).unwrap());
+        };
+        together([&mut build, &mut || consume(&mut consumer, 1, &[SMALL], usize::MAX)]);
+        assert!(consumer.is_empty());
+    });
+}

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use hydrant_core::message::{Class, Message, Payload};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{BODY_AT, EndpointShape, HostEnd};
+use hydrant_core::shared::{BODY_AT, EndpointShape, HostEnd, Listing};
 use hydrant_core::{
     Address, Atomic, Block, Config, Fault, Limits, Link, Memory, Operation, Path, Rank, Service,
     Window,
@@ -20,7 +20,7 @@ const CONFIG: Config = Config {
     key: 7,
     incarnation: 0,
     path: Path { mtu: 576, depth: 8, verifies: true },
-    limits: Limits { buffers: 2, transfers: 1, fetches: 1, flights: 2, gaps: 1 },
+    limits: Limits { buffers: 2, transfers: 1, fetches: 1, flights: 2, gaps: 1, payload: 16 },
 };
 const SHAPE: EndpointShape = EndpointShape { capacity: 128, tags: 2, staging: 0 };
 
@@ -69,8 +69,8 @@ impl Memory for Segment<'_> {
 }
 
 impl Window for Segment<'_> {
-    fn attach(&mut self, _: Address, _: u64) -> Result<(), Fault> {
-        unreachable!("no model attaches a segment")
+    fn set_segment(&mut self, _: u8, _: Option<Listing>) -> Result<(), Fault> {
+        unreachable!("no model changes a segment")
     }
 }
 
@@ -118,7 +118,7 @@ fn serve(host: impl Fn(&mut HostEnd, &[Plain<u8>], Wait)) {
 }
 
 fn get(end: &mut HostEnd, tag: u32, from: u64) {
-    let at = |offset| Address { segment: 0, offset };
+    let at = |offset| Address { offset, ..Address::default() };
     let command = Command::Post(Operation::Get { from: at(from), into: at(1), len: 1 });
     assert!(end.commands.push(0, command.encoded_len(), |out| command.encode(tag, out)));
 }

@@ -1,0 +1,92 @@
+//! A favoured thread and others, which all add to a counter in ordinary memory.
+//!
+//! loom fails a model in which two are inside at once, or one does not see what the last one wrote.
+
+use hydrant_core::shared::Bias;
+use hydrant_loom::model::{Plain, Reached, explore, together, until};
+use loom::sync::Mutex;
+
+#[derive(Default)]
+struct Lock {
+    bias: Bias,
+    mutex: Mutex<()>,
+    count: Plain<u32>,
+}
+
+impl Lock {
+    fn granted() -> Self {
+        let lock = Self::default();
+        lock.bias.grant();
+        lock
+    }
+
+    fn add(&self) -> u32 {
+        self.count.set(self.count.get() + 1);
+        self.count.get()
+    }
+
+    /// Gives the count that it left if it got in without the mutex. If not, it takes the favour back.
+    fn as_favoured(&self) -> Option<u32> {
+        if self.bias.try_enter(false) {
+            let count = self.add();
+            self.bias.leave();
+            return Some(count);
+        }
+        let _guard = self.mutex.lock().unwrap();
+        self.add();
+        self.bias.grant();
+        None
+    }
+
+    fn as_other(&self) {
+        let _guard = self.mutex.lock().unwrap();
+        if self.bias.withdraw() {
+            until(|| !self.bias.is_occupied());
+        }
+        self.add();
+    }
+}
+
+/// Either may be first, and the second sees what the first wrote.
+#[test]
+fn one_withdrawal() {
+    static FAVOURED: Reached = Reached::no();
+    static TURNED_AWAY: Reached = Reached::no();
+    explore(None, || {
+        let lock = Lock::granted();
+        let mut favoured = || {
+            let count = lock.as_favoured();
+            FAVOURED.when(count.is_some());
+            TURNED_AWAY.when(count.is_none());
+        };
+        together([&mut favoured, &mut || lock.as_other()]);
+        assert_eq!(lock.count.get(), 2);
+    });
+    FAVOURED.confirm();
+    TURNED_AWAY.confirm();
+}
+
+/// The favour is withdrawn, granted again, used, and withdrawn again.
+#[test]
+fn a_later_grant() {
+    static FAVOURED_BETWEEN: Reached = Reached::no();
+    explore(Some(4), || {
+        let lock = Lock::granted();
+        let mut favoured =
+            || FAVOURED_BETWEEN.when([lock.as_favoured(), lock.as_favoured()] == [None, Some(3)]);
+        together([&mut favoured, &mut || (0..2).for_each(|_| lock.as_other())]);
+        assert_eq!(lock.count.get(), 4);
+    });
+    FAVOURED_BETWEEN.confirm();
+}
+
+/// The second of two others may find the favour withdrawn, and then waits for nobody.
+#[test]
+fn two_others() {
+    explore(Some(3), || {
+        let lock = Lock::granted();
+        let mut favoured = || (0..2).for_each(|_| _ = lock.as_favoured());
+        together([&mut favoured, &mut || lock.as_other(), &mut || lock.as_other()]);
+        assert_eq!(lock.count.get(), 4);
+    });
+}
