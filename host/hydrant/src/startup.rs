@@ -146,7 +146,9 @@ pub fn serve_engine() -> Result<()> {
     std::thread::scope(|threads| {
         for (index, (mut engine, bell)) in cores.into_iter().enumerate() {
             let serve = move || {
-                pin_to_share(index, count);
+                if !boot.crowded() {
+                    pin_to_share(index, count);
+                }
                 // The other cores' ranks would wait for ever on those of one that had gone.
                 let run = std::panic::AssertUnwindSafe(|| {
                     engine.run(bell, manner, boot.fd(), || boot.dismissed())

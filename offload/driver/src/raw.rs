@@ -85,8 +85,8 @@ pub unsafe fn atomic(word: *mut u8, op: Atomic) -> Result<u64, Fault> {
     macro_rules! on {
         ($atomic:ty, $bits:ty) => {{
             // SAFETY: it is mapped and aligned.
-            let (word, operand) =
-                (unsafe { <$atomic>::from_ptr(word.cast()) }, op.operand as $bits);
+            let word = unsafe { <$atomic>::from_ptr(word.cast()) };
+            let operand = op.operand as $bits;
             let (Ok(earlier) | Err(earlier)) = match op.verb {
                 Verb::Add if op.is_integer() => Ok(word.fetch_add(operand, AcqRel)),
                 Verb::Subtract if op.is_integer() => Ok(word.fetch_sub(operand, AcqRel)),

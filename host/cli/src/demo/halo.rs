@@ -23,7 +23,7 @@ pub fn run(job: &Job) -> Result<Option<String>> {
     let micros = start.elapsed().as_micros() / STEPS as u128;
 
     job.put(grid.at(0, first), &strip)?;
-    job.barrier();
+    job.barrier()?;
     if job.rank() != 0 {
         return Ok(None);
     }
@@ -44,7 +44,7 @@ fn diffuse(job: &Job, mut strip: Vec<f64>) -> hydrant::Result<Vec<f64>> {
             scope.put(halo.at(down, 0), &strip[STRIP - WIDTH..])?;
             scope.put(halo.at(up, WIDTH), &strip[..WIDTH])
         })?;
-        job.barrier();
+        job.barrier()?;
         let rows = halo.to_vec();
         strip = step(&rows[..WIDTH], &strip, &rows[WIDTH..]);
     }

@@ -50,10 +50,10 @@ fn count(job: &Job, bins: &Segment<u64>) -> hydrant::Result<()> {
     for (owner, count) in (0..).zip(sent) {
         job.fetch_add(due.at(owner, 0), count)?;
     }
-    job.barrier();
+    job.barrier()?;
     let counted = || bins.local().iter().map(|bin| bin.get()).sum::<u64>();
-    job.wait_until(|| counted() >= due.local()[0].get());
-    job.barrier();
+    job.wait_until(|| counted() >= due.local()[0].get())?;
+    job.barrier()?;
     Ok(())
 }
 

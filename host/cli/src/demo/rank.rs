@@ -44,7 +44,7 @@ fn join_and_play(scene: Scene) -> Result<()> {
         Scene::StoppedEngine => stopped::run(&job, stopped::through_engine),
         Scene::StoppedInline => stopped::run(&job, stopped::inline),
     }?;
-    if job.counters().frames_received == 0 {
+    if job.counters()?.frames_received == 0 {
         return Err("check failed: no frame came over the link".into());
     }
     job.finish()?;

@@ -34,19 +34,19 @@ pub fn run(
 
     if job.rank() == TARGET {
         note.local()[0].set(std::process::id().into());
-        job.barrier();
+        job.barrier()?;
         // It is stopped and continued somewhere about here, and knows nothing of it.
-        job.barrier();
+        job.barrier()?;
         verify(job.read(note.at(0, 0))?, &block.to_vec(), counter.local()[0].get())?;
         return Ok(None);
     }
 
-    job.barrier();
+    job.barrier()?;
     let target = Paused::stop(job.read(note.at(TARGET, 0))?)?;
     let memory = Memory { block: block.at(TARGET, 0), counter: counter.at(TARGET, 0) };
     let (rounds, measured) = attempt(job, &memory, target)?;
     note.local()[0].set(rounds);
-    job.barrier();
+    job.barrier()?;
     Ok(Some(measured))
 }
 
@@ -67,8 +67,8 @@ pub fn through_engine(job: &Job, memory: &Memory, target: Paused) -> Result<Outc
 pub fn inline(job: &Job, memory: &Memory, target: Paused) -> Result<Outcome> {
     let start = Instant::now();
     let put = job.start_put(memory.block, pattern(1))?;
-    job.wait_until(|| put.test() || start.elapsed() >= WINDOW);
-    let (finished, seconds) = (put.test(), start.elapsed().as_secs_f64());
+    job.wait_until(|| put.test() != Ok(false) || start.elapsed() >= WINDOW)?;
+    let (finished, seconds) = (put.test()?, start.elapsed().as_secs_f64());
 
     // This comes before any return, because dropping `put` waits for it.
     let resumed = Instant::now();

@@ -110,8 +110,8 @@ impl<'buffers> Group<'_, 'buffers> {
         };
         let (inner, outer) = shape.steps().split_at(shape.inner);
         let block = Block { peer, outward, piece: shape.piece, inner };
-        // SAFETY: every piece has been checked, and the caller promises the buffer.
         self.start(|posting| {
+            // SAFETY: every piece has been checked, and the caller promises the buffer.
             each_origin(outer, ends, &mut |ends| unsafe { block.start(posting, ends) })
         })
     }
@@ -290,10 +290,8 @@ impl Block<'_> {
             }
             (Some(from), _, true, true) if len <= COPY_LIMIT as u64 => {
                 // SAFETY: the caller's promise, and it is copied at once.
-                Some(Operation::PutCopy {
-                    to: to.address,
-                    data: unsafe { std::slice::from_raw_parts(from, len as usize) },
-                })
+                let data = unsafe { std::slice::from_raw_parts(from, len as usize) };
+                Some(Operation::PutCopy { to: to.address, data })
             }
             (.., true, true) => Some(Operation::Put { to: to.address, from: from.address, len }),
             (.., false, true) => Some(Operation::Get { from: from.address, into: to.address, len }),

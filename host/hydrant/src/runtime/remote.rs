@@ -204,8 +204,8 @@ impl Remote {
                 inline.core.post(peer, *operation, tag.tally(holds_source), &inline.memory)
             }
             (Placement::Inline(_), _) => Err(Fault::Malformed.into()),
-            // SAFETY: the caller's promise.
             (Placement::Engine(engine), _) => {
+                // SAFETY: the caller's promise.
                 return Ok(unsafe { engine.post(peer, command, tag, &mut self.tags) });
             }
         };

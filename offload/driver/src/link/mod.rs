@@ -1,7 +1,7 @@
 //! The links that carry frames between processes.
 //!
-//! A *station* is a process that owns a link: an inline rank, or an engine that serves several
-//! ranks. Frames are addressed by rank, and those for a station's own ranks come back to it.
+//! A *station* is whatever owns a link: a rank with no engine, or an engine's core, which serves
+//! several ranks. Frames are addressed by rank, and those for a station's own ranks come back to it.
 
 mod dpdk;
 #[allow(unsafe_code)]
