@@ -179,7 +179,8 @@ impl<'a> World<'a> {
         let (node, mut turn) = self.turn(rank);
         let handled =
             [Class::Reply, Class::Request].map(|it| node.driver.handle(&mut turn, it, appetite));
-        if handled.contains(&appetite) {
+        // A drain may stop short of the last record, so a host that found any looks again.
+        if handled != [0, 0] {
             self.wake(rank, Actor::Host, self.now + 1);
         }
         handled != [0, 0]
