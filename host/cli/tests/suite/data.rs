@@ -48,6 +48,16 @@ pub fn store<T: Plain>(cells: &[SharedCell<T>], values: &[T]) {
     cells[..values.len()].iter().zip(values).for_each(|(cell, value)| cell.set(*value));
 }
 
+/// Waits until `cells` start with `expected`.
+pub fn await_bytes(job: &Job, cells: &[SharedCell<u8>], expected: &[u8]) -> Result<()> {
+    let mut arrived = 0;
+    job.wait_until(|| {
+        let rest = cells[arrived..].iter().zip(&expected[arrived..]);
+        arrived += rest.take_while(|(cell, byte)| cell.get() == **byte).count();
+        arrived == expected.len()
+    })
+}
+
 /// Shows only the first difference, as the slices can be of megabytes.
 #[track_caller]
 pub fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T], what: impl Display) {

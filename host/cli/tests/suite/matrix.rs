@@ -9,9 +9,10 @@ const FAULTS: &str = "--fault loss=0.1,dup=0.05,reorder=0.1,corrupt=0.02";
 /// Layouts outside the grid of links, placements and sizes.
 const OTHERS: &[(u32, &str)] = &[
     // Shared memory and a network in one job.
-    (4, "--link auto --nodes 2"),
+    (4, "--link auto --nodes 2 --progress inline"),
+    (4, "--link auto --nodes 2 --progress thread"),
     (5, "--link auto --nodes 2 --progress engine"),
-    (4, "--link auto --nodes 2 --progress inline,engine,engine,inline FAULTS"),
+    (4, "--link auto --nodes 2 --progress inline,engine,thread,inline FAULTS"),
     // Several ranks for each engine.
     (6, "--link udp --nodes 2 --progress engine"),
     (6, "--link dpdk --nodes 2 --progress engine"),
@@ -20,13 +21,24 @@ const OTHERS: &[(u32, &str)] = &[
     (3, "--link udp --mtu 1500 --progress inline,engine,inline"),
     (3, "--link udp --mtu 640 --progress inline,engine,inline"),
     (2, "--link udp --mtu 640 --progress inline,engine FAULTS"),
-    (2, "--link shm --wait spin"),
-    (2, "--link udp --wait spin"),
+    (2, "--link udp --mtu 640 --progress thread FAULTS"),
+    // Engines with several cores.
+    (3, "--link shm --progress engine --engine-cores 2"),
+    (6, "--link udp --nodes 2 --progress engine --engine-cores 2"),
+    (6, "--link dpdk --nodes 2 --progress engine --engine-cores 2"),
+    // The largest Mediums.
+    (3, "--link shm --max-medium 64K"),
+    (3, "--link udp --max-medium 64K --progress inline,engine,thread"),
+    (3, "--link dpdk --max-medium 64K --progress inline,engine,thread"),
+    (2, "--link udp --max-medium 64K --mtu 1500 --progress thread,engine FAULTS"),
+    // Waits that never sleep.
+    (2, "--link shm --wait spin --progress inline"),
+    (2, "--link udp --wait spin --progress inline,thread"),
     (2, "--link dpdk --wait spin --progress inline,engine"),
     // The most stations that dpdk joins.
     (16, "--link dpdk --progress engine"),
     // More senders than a mailbox has rings.
-    (20, "--link shm"),
+    (20, "--link shm --progress inline"),
 ];
 
 pub fn trials() -> Vec<Trial> {
@@ -42,10 +54,11 @@ pub fn trials() -> Vec<Trial> {
     layouts.iter().map(|(ranks, options)| trial(*ranks, options)).collect()
 }
 
-/// All inline, all on engines and, where there are ranks enough, the two in turn.
+/// Each placement alone and, where there are ranks enough, all of them in turn.
 fn placements(ranks: u32) -> Vec<String> {
-    let mixed: Vec<_> = ["inline", "engine"].into_iter().cycle().take(ranks as usize).collect();
-    let mut all = vec!["inline".to_owned(), "engine".to_owned()];
+    let each = ["inline", "engine", "thread"];
+    let mixed: Vec<_> = each.into_iter().cycle().take(ranks as usize).collect();
+    let mut all = each.map(str::to_owned).to_vec();
     all.extend((ranks > 1).then(|| mixed.join(",")));
     all
 }

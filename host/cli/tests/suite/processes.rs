@@ -14,7 +14,7 @@ pub fn ranks(job: &Job) -> Result<Vec<Process>> {
     for rank in 0..job.ranks() {
         job.write(ids.at(rank, job.rank() as usize), std::process::id())?;
     }
-    job.barrier();
+    job.barrier()?;
     Ok(ids.to_vec().iter().map(|id| Process::new(&id.to_string())).collect())
 }
 

@@ -88,7 +88,7 @@ impl Lane {
         let takes_part = (0..ranks).any(|other| pairs(me, other) || pairs(other, me));
         let own = if takes_part { content(me) } else { Vec::new() };
         store(source.local(), &own);
-        job.barrier();
+        job.barrier()?;
 
         for target in (0..ranks).filter(|&target| pairs(me, target)) {
             let (mine, theirs) = (me as usize * len, target as usize * len);
@@ -106,7 +106,7 @@ impl Lane {
             assert_same(&got, &expected, format_args!("gets from rank {target}"));
             check(&pulled, target, &expected, "copies from");
         }
-        job.barrier();
+        job.barrier()?;
 
         for origin in (0..ranks).filter(|&origin| pairs(origin, me)) {
             let expected = self.image(&content(origin));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::AcqRel;
 
-use hydrant::{Job, Result};
+use hydrant::{Job, Op, Result};
 
 use crate::data::{assert_same, next};
 
@@ -21,7 +21,7 @@ fn results_and_wrapping(job: &Job) -> Result<()> {
     assert_eq!(job.compare_swap(at, 3 + (1 << 32), 9)?, 3);
     assert_eq!(job.compare_swap(at, 3, 1 << 63)?, 3);
     assert_eq!(job.fetch_add(at, 0)?, 1 << 63);
-    job.barrier();
+    job.barrier()?;
     assert_eq!(words.to_vec(), [0, 1 << 63, 0]);
     Ok(())
 }
@@ -40,17 +40,17 @@ fn fetch_adds_give_each_value_once(job: &Job) -> Result<()> {
             job.scope(|scope| {
                 for (index, ticket) in batch[1..].iter_mut().enumerate() {
                     if me == owner && index % 2 == 0 {
-                        job.poll();
+                        job.poll()?;
                         *ticket = counter.local()[0].as_atomic().fetch_add(1, AcqRel);
                     } else {
-                        scope.fetch_add(at, 1, ticket)?;
+                        scope.fetch(at, Op::Add(1), ticket)?;
                     }
                 }
                 Ok(())
             })?;
         }
         job.put(results.at(owner, me as usize * EACH), &tickets)?;
-        job.barrier();
+        job.barrier()?;
         if me == owner {
             let mut all = results.to_vec();
             all.sort_unstable();
@@ -69,10 +69,12 @@ fn compare_swaps_have_one_winner(job: &Job) -> Result<()> {
     let mut earlier = [u64::MAX; WORDS];
     job.scope(|scope| {
         let mut each = earlier.iter_mut().enumerate();
-        each.try_for_each(|(index, earlier)| scope.compare_swap(at(index), 0, name, earlier))
+        each.try_for_each(|(index, earlier)| {
+            scope.fetch(at(index), Op::CompareSwap { expected: 0, new: name }, earlier)
+        })
     })?;
     assert!(!earlier.contains(&name), "a swap was carried out twice");
-    job.barrier();
+    job.barrier()?;
 
     let mut winners = [[0]; WORDS];
     job.scope(|scope| {
@@ -92,7 +94,7 @@ fn a_compare_swap_loop_loses_no_update(job: &Job) -> Result<()> {
         let won = u64::from(found == guess);
         (guess, done) = (found + won, done + won);
     }
-    job.barrier();
+    job.barrier()?;
     assert_eq!(job.read(at)?, EACH * u64::from(job.ranks()));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Every call that takes an address refuses a bad one with its cause, and changes nothing.
 
-use hydrant::{Cause, GlobalPtr, Job, RequestHandler, Result, Segment};
+use hydrant::{Cause, GlobalPtr, Job, Op, RequestHandler, Result, Segment};
 
 use crate::data::{cause, next, store};
 
@@ -66,8 +66,10 @@ impl<'a> Victim<'a> {
         let causes = vec![
             cause(job.fetch_add(at, 1)),
             cause(job.compare_swap(at, FILLING, 1)),
-            cause(job.scope(|scope| scope.fetch_add(at, 1, &mut earlier))),
-            cause(job.scope(|scope| scope.compare_swap(at, FILLING, 1, &mut earlier))),
+            cause(job.scope(|scope| scope.fetch(at, Op::Add(1), &mut earlier))),
+            cause(job.scope(|scope| {
+                scope.fetch(at, Op::CompareSwap { expected: FILLING, new: 1 }, &mut earlier)
+            })),
         ];
         assert_eq!(earlier, 2, "a refused atomic gave a result");
         the_one(causes)
@@ -75,7 +77,7 @@ impl<'a> Victim<'a> {
 
     fn check_unharmed(self) -> Result<()> {
         assert_eq!(self.job.read(self.starts()[1] + (WORDS - 1))?, FILLING);
-        self.job.barrier();
+        self.job.barrier()?;
         assert!(self.words.to_vec() == [FILLING; WORDS], "a refused call wrote to the segment");
         Ok(())
     }
@@ -122,7 +124,7 @@ fn overflowing_arithmetic(job: &Job) -> Result<()> {
             assert!(matches!(victim.refusal(at, 1), Cause::OutOfBounds { .. }), "{at:?}");
         }
         for count in [1 << 61, usize::MAX] {
-            let found = cause(job.copy(start.on(job.rank()), start, count));
+            let found = cause(job.copy(victim.starts()[0], start, count));
             assert!(matches!(found, Cause::OutOfBounds { .. }), "{found:?}");
         }
     }
@@ -144,17 +146,16 @@ fn unknown_rank(job: &Job) -> Result<()> {
 
 /// Any bytes are a pointer, so one that was read from the wrong place can name any segment.
 fn unknown_segment(job: &Job) -> Result<()> {
-    const SEGMENT_BYTE: usize = 12;
+    const SEGMENT_BYTE: usize = 20;
     let victim = Victim::new(job)?;
     let scratch = job.attach::<u8>(size_of::<GlobalPtr<u64>>())?;
     let slot = scratch.at(job.rank(), 0).cast();
-    for start in victim.starts() {
-        // The core takes 255 to mean a rank's private memory.
-        for segment in [254, 255] {
-            job.write(slot, start)?;
-            scratch.local()[SEGMENT_BYTE].set(segment);
-            assert_eq!(victim.refusal(job.read(slot)?, 1), Cause::UnknownSegment { segment });
-        }
+    let [own, other] = victim.starts();
+    // The core takes 255 to mean a rank's board. Only a target knows its ids, and none has all zeroes.
+    for (start, key) in [(own, &[254][..]), (own, &[255]), (own, &[0; 4]), (other, &[0; 4])] {
+        job.write(slot, start)?;
+        store(&scratch.local()[SEGMENT_BYTE..], key);
+        assert_eq!(victim.refusal(job.read(slot)?, 1), Cause::UnknownSegment);
     }
     victim.check_unharmed()
 }
@@ -163,8 +164,8 @@ fn misaligned_atomic(job: &Job) -> Result<()> {
     let victim = Victim::new(job)?;
     for start in victim.starts() {
         for offset in [1, 4, 15] {
-            let at = start.cast::<u8>().offset(offset as isize).cast();
-            assert_eq!(victim.atomic_refusal(at), Cause::Misaligned { offset });
+            let at = start.cast::<u8>().offset(offset).cast();
+            assert_eq!(victim.atomic_refusal(at), Cause::Misaligned);
         }
     }
     victim.check_unharmed()

@@ -1,22 +1,22 @@
 //! Bad messages and bad collective calls are refused with their cause, and change nothing.
 
-use hydrant::{Cause, Job, MAX_ARGS, MAX_MEDIUM, ReplyHandler, Request, RequestHandler, Result};
+use hydrant::{Cause, Job, MAX_ARGS, ReplyHandler, Request, RequestHandler, Result};
 
 use crate::data::{Checklist, cause, next};
 
 cases![bad_requests, bad_replies, a_segment_larger_than_the_machine, mismatched_collectives];
 
 const TOO_MANY: [u32; MAX_ARGS + 1] = [0; MAX_ARGS + 1];
-const TOO_LARGE: [u8; MAX_MEDIUM + 1] = [1; MAX_MEDIUM + 1];
 
 fn bad_requests(job: &Job) -> Result<()> {
-    let bytes = job.attach::<u8>(TOO_LARGE.len())?;
+    let most = job.max_medium();
+    let (bytes, excess) = (job.attach::<u8>(most + 1)?, vec![1u8; most + 1]);
     let never = job.on_request(|request| panic!("{request:?} should have been refused"))?;
     for to in [job.rank(), next(job)] {
         let refused = |handler, args: &[u32], expected: Cause| {
             assert_eq!(cause(job.request_short(to, handler, args)), expected);
             assert_eq!(cause(job.request_medium(to, handler, args, &[1u8])), expected);
-            for payload in [&TOO_LARGE[..1], &TOO_LARGE] {
+            for payload in [&excess[..1], &excess] {
                 let outcome = job.request_long(bytes.at(to, 0), handler, args, payload);
                 assert_eq!(cause(outcome), expected);
             }
@@ -27,48 +27,49 @@ fn bad_requests(job: &Job) -> Result<()> {
             refused(RequestHandler::from(index), &[], expected);
         }
         refused(never, &TOO_MANY, Cause::TooManyArgs { count: TOO_MANY.len() });
-        let outcome = job.request_medium(to, never, &[], &[0u64; MAX_MEDIUM / 8 + 1]);
-        assert_eq!(cause(outcome), Cause::PayloadTooLarge { len: MAX_MEDIUM + 8 });
+        let outcome = job.request_medium(to, never, &[], &vec![0u64; most / 8 + 1]);
+        assert_eq!(cause(outcome), Cause::PayloadTooLarge { len: most + 8, most });
     }
-    job.barrier();
+    job.barrier()?;
     assert!(bytes.to_vec().iter().all(|&byte| byte == 0), "a refused Long wrote its payload");
     Ok(())
 }
 
 fn bad_replies(job: &Job) -> Result<()> {
     const MISTAKES: u32 = 8;
-    let bytes = job.attach::<u8>(TOO_LARGE.len())?;
+    let most = job.max_medium();
+    let (bytes, excess) = (job.attach::<u8>(most + 1)?, vec![1u8; most + 1]);
     let never = job.on_reply(|reply| panic!("{reply:?} should have been refused"))?;
-    let (start, heard) = (bytes.at(0, 0), Checklist::new(job, MISTAKES as usize));
+    let (parts, heard) = (bytes.clone(), Checklist::new(job, MISTAKES as usize));
     let list = heard.clone();
     let blunder = job.on_request(move |request: Request| {
         let (source, mistake) = (request.source(), request.args()[0]);
-        let (to, index) = (start.on(source), u32::from(never) + 256);
+        let (to, index) = (parts.at(source, 0), u32::from(never) + 256);
         let unknown = Cause::UnknownHandler { class: "reply", index };
         let too_many = Cause::TooManyArgs { count: TOO_MANY.len() };
-        let too_large = Cause::PayloadTooLarge { len: TOO_LARGE.len() };
+        let too_large = Cause::PayloadTooLarge { len: most + 1, most };
         list.tick(source, mistake);
         let (outcome, expected) = match mistake {
             0 => (request.reply_short(ReplyHandler::from(index), &[]), unknown),
             1 => (request.reply_long(ReplyHandler::from(index), &[], to, &[1]), unknown),
             2 => (request.reply_short(never, &TOO_MANY), too_many),
             3 => (request.reply_long(never, &TOO_MANY, to, &[1]), too_many),
-            4 => (request.reply_medium(never, &[], &TOO_LARGE), too_large),
-            5 => (request.reply_long(never, &[], to, &TOO_LARGE), too_large),
+            4 => (request.reply_medium(never, &[], &excess), too_large),
+            5 => (request.reply_long(never, &[], to, &excess), too_large),
             6 => {
                 let expected = Cause::WrongRank { rank: source + 1, source_rank: source };
-                (request.reply_long(never, &[], to.on(source + 1), &[1]), expected)
+                (request.reply_long(never, &[], parts.at(source + 1, 0), &[1]), expected)
             }
             _ => {
-                let found = cause(request.reply_long(never, &[], to + MAX_MEDIUM, &[1, 1]));
+                let found = cause(request.reply_long(never, &[], to + most, &[1, 1]));
                 return assert!(matches!(found, Cause::OutOfBounds { len: 2, .. }), "{found:?}");
             }
         };
         assert_eq!(cause(outcome), expected);
     })?;
     (0..MISTAKES).try_for_each(|mistake| job.request_short(next(job), blunder, &[mistake]))?;
-    job.wait_until(|| heard.count() == MISTAKES as usize);
-    job.barrier();
+    job.wait_until(|| heard.count() == MISTAKES as usize)?;
+    job.barrier()?;
     assert!(bytes.to_vec().iter().all(|&byte| byte == 0), "a refused Long wrote its payload");
     Ok(())
 }
@@ -112,6 +113,6 @@ fn collectives_still_agree(job: &Job) -> Result<()> {
         request.reply_short(pong, &[]).unwrap();
     })?;
     job.request_long(words.at(next(job), 0), ping, &[], &[7])?;
-    job.wait_until(|| replies.count() == 1);
+    job.wait_until(|| replies.count() == 1)?;
     Ok(())
 }

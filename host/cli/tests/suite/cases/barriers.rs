@@ -15,7 +15,7 @@ fn puts_before_are_seen_after(job: &Job) -> Result<()> {
         job.scope(|scope| {
             (0..job.ranks()).try_for_each(|rank| scope.write(rows.at(rank, row + me), round))
         })?;
-        job.barrier();
+        job.barrier()?;
         assert_eq!(rows.to_vec()[row..][..ranks], vec![round; ranks]);
     }
     Ok(())
@@ -27,11 +27,11 @@ fn nobody_leaves_before_the_last_arrives(job: &Job) -> Result<()> {
     let (entered, left) = (job.attach::<u32>(1)?, job.attach::<u32>(1)?);
     for (round, last) in (1..).zip([0, ranks / 2, ranks - 1]) {
         for other in (0..ranks).filter(|&other| me == last && other != me) {
-            job.wait_until(|| job.read(entered.at(other, 0)).unwrap() >= round);
+            job.wait_until(|| job.read(entered.at(other, 0)).unwrap() >= round)?;
             assert_eq!(job.read(left.at(other, 0))?, round - 1, "rank {other} has left");
         }
         entered.local()[0].set(round);
-        job.barrier();
+        job.barrier()?;
         left.local()[0].set(round);
         assert!(job.read(entered.at(last, 0))? >= round, "rank {last} has not arrived");
     }
@@ -50,9 +50,9 @@ fn many_in_a_row(job: &Job) -> Result<()> {
     })?;
     for round in 0..ROUNDS {
         rounds.local()[0].set(round + 1);
-        job.barrier();
+        job.barrier()?;
         job.request_short(next(job), passed, &[round])?;
     }
-    job.wait_until(|| heard.count() == ROUNDS as usize);
+    job.wait_until(|| heard.count() == ROUNDS as usize)?;
     Ok(())
 }

@@ -14,7 +14,7 @@ fn shorts_from_all_to_all(job: &Job) -> Result<()> {
     for number in 0..each {
         (0..job.ranks()).try_for_each(|rank| job.request_short(rank, note, &[number]))?;
     }
-    job.wait_until(|| heard.is_complete());
+    job.wait_until(|| heard.is_complete())?;
     Ok(())
 }
 
@@ -44,7 +44,7 @@ fn largest_replies_from_all_to_all(job: &Job) -> Result<()> {
         (0..job.ranks())
             .try_for_each(|rank| job.request_medium(rank, ping, &[number], &payload))?;
     }
-    job.wait_until(|| requests.is_complete() && replies.is_complete());
+    job.wait_until(|| requests.is_complete() && replies.is_complete())?;
     Ok(())
 }
 
@@ -73,7 +73,7 @@ fn all_to_one_with_some_replies(job: &Job) -> Result<()> {
     for number in 0..EACH {
         job.request_medium(target, ping, &[number], &pattern(&[job.rank(), number], 100))?;
     }
-    job.wait_until(|| replies.count() == EACH as usize / 3);
-    job.wait_until(|| job.rank() != target || requests.is_complete());
+    job.wait_until(|| replies.count() == EACH as usize / 3)?;
+    job.wait_until(|| job.rank() != target || requests.is_complete())?;
     Ok(())
 }

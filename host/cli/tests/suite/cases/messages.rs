@@ -68,14 +68,14 @@ fn no_arguments_at_all(job: &Job) -> Result<()> {
     };
     let expected = [(vec![], None), (vec![1, 2, 3], None), (vec![], Some(vec![1, 2, 3]))];
     for (kind, expected) in (0..).zip(expected) {
-        let (list, also_expected, back) = (replies.clone(), expected.clone(), bytes.at(0, 3));
+        let (list, also_expected, back) = (replies.clone(), expected.clone(), bytes.clone());
         let pong = job.on_reply(move |reply| {
             assert_eq!(contents(&reply), also_expected);
             list.tick(reply.source(), kind);
         })?;
         let ping = job.on_request(move |request| {
             assert_eq!(contents(&request), expected);
-            let back = back.on(request.source());
+            let back = back.at(request.source(), 3);
             match kind {
                 0 => request.reply_short(pong, &[]).unwrap(),
                 1 => request.reply_medium(pong, &[], &[1u8, 2, 3]).unwrap(),
@@ -88,7 +88,7 @@ fn no_arguments_at_all(job: &Job) -> Result<()> {
             _ => job.request_long(bytes.at(next(job), 0), ping, &[], &[1, 2, 3])?,
         }
     }
-    job.wait_until(|| replies.count() == 3);
+    job.wait_until(|| replies.count() == 3)?;
     Ok(())
 }
 
@@ -113,7 +113,7 @@ fn handlers_travel_as_arguments(job: &Job) -> Result<()> {
             &[handler.into(), number],
         )?;
     }
-    job.wait_until(|| replies.count() == 2);
+    job.wait_until(|| replies.count() == 2)?;
     Ok(())
 }
 
@@ -227,6 +227,6 @@ fn play(job: &Job, exchanges: Vec<Exchange>, pairs: impl Fn(Rank, Rank) -> bool)
     let origins = (0..job.ranks()).filter(|&origin| pairs(origin, me)).count();
     job.wait_until(|| {
         replies.count() == count * targets.len() && requests.count() == count * origins
-    });
+    })?;
     Ok(())
 }

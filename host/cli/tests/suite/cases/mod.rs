@@ -42,23 +42,33 @@ const TOPICS: &[&[Case]] = &[
     barriers::CASES,
 ];
 
+/// These follow the check of the counters: they have targets refuse things, or send frames on shm.
+const LATE_TOPICS: &[&[Case]] = &[];
+
 /// Runs the cases whose names contain one of `filters`, or all if there are none.
 pub fn run(traffic: &str, filters: &[&str]) -> Result<()> {
     let job = Job::join()?;
-    for (path, case) in TOPICS.iter().copied().flatten() {
-        let name = path.trim_start_matches(concat!(module_path!(), "::"));
-        if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
-            announce(&job, name);
-            case(&job)?;
-            job.barrier();
-        }
-    }
+    run_topics(&job, TOPICS, filters)?;
     announce(&job, "counters");
-    check_traffic(traffic, job.counters());
+    check_traffic(traffic, job.counters()?);
+    job.barrier()?;
+    run_topics(&job, LATE_TOPICS, filters)?;
     announce(&job, "finish::handles_every_message");
     let rank = job.rank();
     finish::handles_every_message(job)?;
     announce_end(rank);
+    Ok(())
+}
+
+fn run_topics(job: &Job, topics: &[&[Case]], filters: &[&str]) -> Result<()> {
+    for (path, case) in topics.iter().copied().flatten() {
+        let name = path.trim_start_matches(concat!(module_path!(), "::"));
+        if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
+            announce(job, name);
+            case(job)?;
+            job.barrier()?;
+        }
+    }
     Ok(())
 }
 

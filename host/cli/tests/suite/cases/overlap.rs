@@ -2,16 +2,16 @@
 
 use std::mem;
 
-use hydrant::{Cause, Job, Result};
+use hydrant::{Cause, Job, Op, Result};
 
-use crate::data::{KIB, assert_same, cause, next, pattern, previous, store, word};
+use crate::data::{KIB, assert_same, await_bytes, cause, next, pattern, previous, store, word};
 
 cases![
     a_scope_of_65535_operations,
     scopes_nest_and_allow_blocking_calls,
     a_failed_scope_ends_what_it_began,
     transfers_end_in_any_order,
-    a_dropped_transfer_has_finished,
+    a_dropped_transfer_goes_on,
     a_forgotten_transfer_still_happens,
     a_later_put_is_never_undone,
 ];
@@ -24,20 +24,20 @@ fn a_scope_of_65535_operations(job: &Job) -> Result<()> {
     let (own, to) = (values(job.rank()), next(job));
     store(read.local(), &own);
     store(added.local(), &own);
-    job.barrier();
+    job.barrier()?;
 
     let (mut got, mut earlier) = (vec![[0]; EACH], vec![0; EACH]);
     job.scope(|scope| {
         for (index, (got, earlier)) in got.iter_mut().zip(&mut earlier).enumerate() {
             scope.write(written.at(to, index), own[index])?;
             scope.get(read.at(to, index), got)?;
-            scope.fetch_add(added.at(to, index), 1, earlier)?;
+            scope.fetch(added.at(to, index), Op::Add(1), earlier)?;
         }
         Ok(())
     })?;
     assert_same(got.as_flattened(), &values(to), "gets");
     assert_same(&earlier, &values(to), "results of fetch-adds");
-    job.barrier();
+    job.barrier()?;
     assert_same(&written.to_vec(), &values(previous(job)), "puts");
     let sums: Vec<_> = own.iter().map(|value| value.wrapping_add(1)).collect();
     assert_same(&added.to_vec(), &sums, "sums");
@@ -54,11 +54,11 @@ fn scopes_nest_and_allow_blocking_calls(job: &Job) -> Result<()> {
         assert_same(&job.read(rows.at(to, 1))?, &inner_row[0], "the inner scope's put");
         // It is too large to be copied, and its value is gone when the call returns.
         outer.write(rows.at(to, 2), row(job.rank(), 2))?;
-        job.barrier();
+        job.barrier()?;
         Ok(42)
     })?;
     assert_eq!(answer, 42);
-    job.barrier();
+    job.barrier()?;
     let expected = [0, 1, 2].map(|index| row(previous(job), index));
     assert_same(rows.to_vec().as_flattened(), expected.as_flattened(), "rows");
     Ok(())
@@ -68,7 +68,7 @@ fn a_failed_scope_ends_what_it_began(job: &Job) -> Result<()> {
     let (len, to) = (100 * KIB, next(job));
     let bytes = job.attach::<u8>(len)?;
     store(bytes.local(), &pattern(&[job.rank()], len));
-    job.barrier();
+    job.barrier()?;
     let mut got = vec![0; len];
     let outcome = job.scope(|scope| {
         scope.get(bytes.at(to, 0), &mut got)?;
@@ -94,7 +94,7 @@ fn transfers_end_in_any_order(job: &Job) -> Result<()> {
     let gets = (0..COUNT).map(|index| job.start_get(at(index), vec![0; index * 30]));
     let gets = gets.collect::<Result<Vec<_>>>()?;
     // Testing alone has to make progress.
-    while !gets.iter().all(|get| get.test()) {
+    while !gets.iter().all(|get| get.test().unwrap()) {
         std::thread::yield_now();
     }
     for (index, get) in gets.into_iter().enumerate() {
@@ -103,15 +103,15 @@ fn transfers_end_in_any_order(job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn a_dropped_transfer_has_finished(job: &Job) -> Result<()> {
+fn a_dropped_transfer_goes_on(job: &Job) -> Result<()> {
     let (len, to) = (200 * KIB, next(job));
     let bytes = job.attach::<u8>(len)?;
     drop(job.start_put(bytes.at(to, 0), pattern(&[job.rank()], len))?);
     drop(job.start_get(bytes.at(to, 0), vec![0; len])?);
     // These are likely to get the memory that was just freed.
     let reused = [vec![0u8; len], vec![0; len]];
-    job.barrier();
-    assert_same(&bytes.to_vec(), &pattern(&[previous(job)], len), "the put");
+    await_bytes(job, bytes.local(), &pattern(&[previous(job)], len))?;
+    job.barrier()?;
     assert!(reused.iter().flatten().all(|&byte| byte == 0), "a get wrote to freed memory");
     Ok(())
 }
@@ -122,13 +122,8 @@ fn a_forgotten_transfer_still_happens(job: &Job) -> Result<()> {
     mem::forget(job.start_put(bytes.at(to, 0), pattern(&[job.rank()], len))?);
     mem::forget(job.start_get(bytes.at(to, 0), vec![0; len])?);
     let reused = [vec![0u8; len], vec![0; len]];
-    let (expected, mut arrived) = (pattern(&[previous(job)], len), 0);
-    job.wait_until(|| {
-        let rest = bytes.local()[arrived..].iter().zip(&expected[arrived..]);
-        arrived += rest.take_while(|(cell, byte)| cell.get() == **byte).count();
-        arrived == len
-    });
-    job.barrier();
+    await_bytes(job, bytes.local(), &pattern(&[previous(job)], len))?;
+    job.barrier()?;
     assert!(reused.iter().flatten().all(|&byte| byte == 0), "a get wrote to freed memory");
     Ok(())
 }

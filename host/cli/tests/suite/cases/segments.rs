@@ -27,9 +27,9 @@ fn sizes_differ_by_rank(job: &Job) -> Result<()> {
             matches!(beyond, Cause::OutOfBounds { size, .. } if size == 4 * len_on(rank) as u64)
         );
     }
-    job.barrier();
+    job.barrier()?;
     job.put(first.at(next(job), 0), &vec![me + 1; len_on(next(job))])?;
-    job.barrier();
+    job.barrier()?;
     assert_same(&first.to_vec(), &vec![previous(job) + 1; len_on(me)], "the first segment");
     assert_same(&second.to_vec(), &vec![7; len_on(me + 1)], "the second segment");
     Ok(())
@@ -41,8 +41,8 @@ fn empty_on_every_rank(job: &Job) -> Result<()> {
     assert!(empty.local().is_empty());
     job.put(at, &[])?;
     job.get(at, &mut [])?;
-    job.copy(at, at.on(job.rank()), 0)?;
-    job.copy(at.on(job.rank()), at, 0)?;
+    job.copy(at, empty.start(), 0)?;
+    job.copy(empty.start(), at, 0)?;
     assert!(matches!(cause(job.read(at)), Cause::OutOfBounds { size: 0, .. }));
     Ok(())
 }
@@ -52,14 +52,14 @@ fn usable_as_soon_as_attached(job: &Job) -> Result<()> {
     for round in 1..=4 {
         let words = job.attach::<u64>(1)?;
         assert_eq!(job.fetch_add(words.at(next(job), 0), round)?, 0);
-        job.wait_until(|| words.local()[0].get() == round);
+        job.wait_until(|| words.local()[0].get() == round)?;
     }
     Ok(())
 }
 
 fn pointer_arithmetic(job: &Job) -> Result<()> {
     let (triples, to) = (job.attach::<[u16; 3]>(6)?, next(job));
-    let start = triples.at(job.rank(), 0).on(to);
+    let start = triples.at(to, 0);
     assert_eq!((start.rank(), start.index(), (start - 2).index()), (to, 0, -2));
     assert_eq!([start + 4, start.offset(9) - 5, start - 3 + 7], [triples.at(to, 4); 3]);
     assert_eq!((start + 2).cast::<u32>().index(), 3);
@@ -70,7 +70,7 @@ fn pointer_arithmetic(job: &Job) -> Result<()> {
     cursor -= 4;
     job.write(cursor.offset(-1), [4, 5, 6])?;
     job.write(cursor.cast::<u16>() + 4, 7)?;
-    job.barrier();
+    job.barrier()?;
     assert_eq!(triples.to_vec(), [[4, 5, 6], [0; 3], [0, 7, 0], [0; 3], [0; 3], [1, 2, 3]]);
     Ok(())
 }
@@ -80,7 +80,7 @@ fn pointers_travel_in_segments(job: &Job) -> Result<()> {
     let links = job.attach::<GlobalPtr<()>>(job.ranks() as usize)?;
     let link_of = |rank| links.at(rank, rank as usize);
     job.write(link_of(job.rank()), link_of(next(job)).cast())?;
-    job.barrier();
+    job.barrier()?;
     let mut cursor = link_of(job.rank());
     for step in 1..=job.ranks() {
         cursor = job.read(cursor)?.cast();
@@ -101,7 +101,7 @@ fn pointers_travel_in_payloads(job: &Job) -> Result<()> {
         request.reply_long(answered, &[], to + me as usize, &[answer]).unwrap();
     })?;
     (0..ranks).try_for_each(|rank| job.request_medium(rank, ask, &[], &[answers.at(me, 0)]))?;
-    job.wait_until(|| replies.is_complete());
+    job.wait_until(|| replies.is_complete())?;
     assert_eq!(answers.to_vec(), Vec::from_iter((0..ranks).map(|rank| word(&[rank, me]))));
     Ok(())
 }

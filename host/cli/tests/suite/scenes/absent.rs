@@ -38,28 +38,28 @@ fn replies_to_a_stopped_rank_hold_up_nobody(job: &Job) -> Result<()> {
         request.reply_medium(answer, &[], &[7u8; MAX_MEDIUM]).unwrap();
     })?;
     let word = |index: usize| board.local()[index].get();
-    job.barrier();
+    job.barrier()?;
     match job.rank() {
         ABSENT => {
-            job.wait_until(|| is_stopped(&ranks[SERVER as usize]));
+            job.wait_until(|| is_stopped(&ranks[SERVER as usize]))?;
             (0..REQUESTS).try_for_each(|_| job.request_short(SERVER, ask, &[]))?;
             ranks[ABSENT as usize].signal(Signal::STOP);
-            job.wait_until(|| word(ANSWERS) == REQUESTS);
+            job.wait_until(|| word(ANSWERS) == REQUESTS)?;
         }
         SERVER => ranks[SERVER as usize].signal(Signal::STOP),
         _ => {
-            job.wait_until(|| is_stopped(&ranks[ABSENT as usize]));
+            job.wait_until(|| is_stopped(&ranks[ABSENT as usize]))?;
             ranks[SERVER as usize].signal(Signal::CONT);
-            job.wait_until(|| job.read(board.at(SERVER, SERVED)) != Ok(0));
+            job.wait_until(|| job.read(board.at(SERVER, SERVED)) != Ok(0))?;
             for round in 1..=500 {
                 job.request_short(SERVER, ask, &[])?;
-                job.wait_until(|| word(ANSWERS) == round);
+                job.wait_until(|| word(ANSWERS) == round)?;
             }
             assert!(job.read(board.at(SERVER, SERVED))? < REQUESTS, "no queue filled");
             ranks[ABSENT as usize].signal(Signal::CONT);
         }
     }
-    job.barrier();
+    job.barrier()?;
     Ok(())
 }
 
@@ -68,11 +68,11 @@ fn requests_to_a_stopped_rank_hold_up_nobody(job: &Job) -> Result<()> {
     let board = job.attach::<u64>(3)?;
     let own = board.clone();
     let count = job.on_request(move |_| own.local()[SERVED].set(own.local()[SERVED].get() + 1))?;
-    job.barrier();
+    job.barrier()?;
     match job.rank() {
         ABSENT => ranks[ABSENT as usize].signal(Signal::STOP),
         SERVER => {
-            job.wait_until(|| is_stopped(&ranks[ABSENT as usize]));
+            job.wait_until(|| is_stopped(&ranks[ABSENT as usize]))?;
             for sent in 1..=400 {
                 job.request_medium(ABSENT, count, &[], &[0u8; MAX_MEDIUM])?;
                 board.local()[GO].set(sent);
@@ -84,15 +84,15 @@ fn requests_to_a_stopped_rank_hold_up_nobody(job: &Job) -> Result<()> {
             let mut steady = (0, 0);
             while steady.1 < 200 {
                 let sent = job.read(board.at(SERVER, GO))?;
-                job.wait_until(|| board.local()[SERVED].get() >= sent);
+                job.wait_until(|| board.local()[SERVED].get() >= sent)?;
                 let blocked = sent > 0 && sent == steady.0;
-                job.wait_until(|| processes::is_asleep(&ranks[SERVER as usize]));
+                job.wait_until(|| processes::is_asleep(&ranks[SERVER as usize]))?;
                 steady = (sent, if blocked { steady.1 + 1 } else { 0 });
             }
             assert!(steady.0 < 400, "no queue filled");
             ranks[ABSENT as usize].signal(Signal::CONT);
         }
     }
-    job.barrier();
+    job.barrier()?;
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use hydrant::{Job, MAX_MEDIUM, RequestHandler, Result, Segment};
+use hydrant::{Job, MAX_MEDIUM, Op, RequestHandler, Result, Segment};
 use libtest_mimic::Trial;
 
 use super::PAIRS;
@@ -33,22 +33,22 @@ fn no_allocation_with_engines(job: &Job) -> Result<()> {
     assert!(!engines.is_empty());
     let counts = || Vec::from_iter(engines.iter().map(processes::id).map(allocator::count_of));
     // An engine sets up its cores after the ranks have joined, and before it carries this.
-    job.barrier();
+    job.barrier()?;
     let before = counts();
     assert!(!before.contains(&0), "an engine is not counting");
-    job.barrier();
+    job.barrier()?;
     no_allocation(job)?;
     assert_eq!(counts(), before, "an engine allocated");
-    job.barrier();
+    job.barrier()?;
     Ok(())
 }
 
 fn no_allocation(job: &Job) -> Result<()> {
     let (bytes, replies) = (job.attach::<u8>(10 * MIB)?, Checklist::new(job, MESSAGES as usize));
-    let (list, start) = (replies.clone(), bytes.at(0, 0));
+    let (list, parts) = (replies.clone(), bytes.clone());
     let pong = job.on_reply(move |reply| list.tick(reply.source(), reply.args()[0]))?;
     let ping = job.on_request(move |request| {
-        let (args, back) = (request.args(), start.on(request.source()));
+        let (args, back) = (request.args(), parts.at(request.source(), 0));
         match args[0] / 4 % 3 {
             0 => request.reply_short(pong, args).unwrap(),
             1 => request.reply_medium(pong, args, &[1u8; MAX_MEDIUM]).unwrap(),
@@ -65,9 +65,9 @@ fn no_allocation(job: &Job) -> Result<()> {
     buffer = job.start_put(to, buffer)?.wait()?;
     buffer = job.start_get(to, buffer)?.wait()?;
     messages(job, &bytes, ping, &buffer)?;
-    job.wait_until(|| replies.count() == MESSAGES as usize);
-    job.poll();
-    job.barrier();
+    job.wait_until(|| replies.count() == MESSAGES as usize)?;
+    job.poll()?;
+    job.barrier()?;
     assert_eq!(allocator::count() - before, 0, "the rank allocated");
     Ok(())
 }
@@ -81,13 +81,13 @@ fn one_sided(job: &Job, bytes: &Segment<u8>, buffer: &mut [u8], results: &mut [u
             job.copy(own, at, len)?;
             job.copy(at, own, len)?;
         }
-        job.fetch_add(at.cast(), 1)?;
-        job.compare_swap(at.cast(), 1, 2)?;
+        job.fetch_add(at.cast(), 1u64)?;
+        job.compare_swap(at.cast(), 1u64, 2)?;
         job.scope(|scope| {
             for (result, into) in results.iter_mut().zip(buffer.chunks_mut(16)) {
                 scope.write(at, 1)?;
                 scope.get(at, into)?;
-                scope.fetch_add(at.cast(), 1, result)?;
+                scope.fetch(at.cast(), Op::Add(1), result)?;
             }
             Ok(())
         })?;

@@ -23,9 +23,12 @@ const ENDINGS: &[(&str, i32, &str, &str)] = &[
 ];
 
 const LAYOUTS: &[&str] = &[
-    "--link shm",
-    "--link udp",
-    "--link dpdk",
+    "--link shm --progress inline",
+    "--link shm --progress thread",
+    "--link udp --progress thread",
+    "--link dpdk --progress thread",
+    "--link udp --progress inline",
+    "--link dpdk --progress inline",
     "--link udp --progress inline,engine",
     "--link dpdk --nodes 1 --progress engine",
 ];
@@ -54,7 +57,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn wait_for_ever(job: &Job) -> ! {
-    job.wait_until(|| false);
+    job.wait_until(|| false).unwrap();
     unreachable!("the wait ended without its condition")
 }
 
@@ -83,7 +86,7 @@ fn early_error(job: &Job) -> Result<()> {
     if job.rank() == 1 {
         job.write(words.at(9, 0), 1)?;
     }
-    job.barrier();
+    job.barrier()?;
     unreachable!("the barrier ended without rank 1")
 }
 
@@ -92,7 +95,7 @@ fn panic_in_a_handler(job: &Job) -> Result<()> {
     let words = job.attach::<u64>(2)?;
     let fail = job.on_request(|_| panic!("the handler gave up"))?;
     if job.rank() == 0 {
-        job.wait_until(|| words.local()[0].get() == 1);
+        job.wait_until(|| words.local()[0].get() == 1)?;
         job.request_short(1, fail, &[])?;
         wait_for_ever(job);
     }
@@ -109,6 +112,6 @@ pub fn forgotten_finish() -> Result<()> {
     if job.rank() == 1 {
         return Ok(());
     }
-    job.barrier();
+    job.barrier()?;
     unreachable!("the barrier ended without rank 1")
 }

@@ -17,8 +17,9 @@ const HEADER: usize = 32;
 
 pub fn trials() -> Vec<Trial> {
     let layouts = [
-        "--link udp",
-        "--link udp --mtu 1500",
+        "--link udp --progress inline",
+        "--link udp --progress thread",
+        "--link udp --mtu 1500 --progress inline",
         "--link udp --progress engine,inline",
         "--link udp --mtu 1500 --progress engine,inline",
     ];
@@ -32,7 +33,7 @@ fn garbage_is_counted(job: &Job) -> Result<()> {
     if job.rank() == 0 {
         let station = processes::udp_address(engines.first().unwrap_or(&ranks[0]));
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let dropped = || [job.counters().malformed, job.counters().foreign];
+        let dropped = || job.counters().map(|it| [it.malformed, it.foreign]).unwrap();
         let mut expected = [0, 0];
         for len in [1, HEADER - 1, HEADER, HEADER + 1, 100, 1473, 9000, 65_507, 0] {
             announce(job, &format!("garbage of {len} bytes"));
@@ -40,7 +41,7 @@ fn garbage_is_counted(job: &Job) -> Result<()> {
                 let before = dropped();
                 socket.send_to(&garbage, station).unwrap();
                 // One at a time, so that the kernel has no reason to drop any.
-                job.wait_until(|| dropped() != before);
+                job.wait_until(|| dropped() != before)?;
                 expected[usize::from(len >= HEADER)] += 1;
                 assert_eq!(dropped(), expected, "malformed and foreign frames");
 
@@ -52,6 +53,6 @@ fn garbage_is_counted(job: &Job) -> Result<()> {
         }
         assert_same(&bytes.to_vec(), &[0; 3000], "the segment behind the socket");
     }
-    job.barrier();
+    job.barrier()?;
     Ok(())
 }

@@ -36,7 +36,7 @@ fn most_segments_and_handlers(job: &Job) -> Result<()> {
     for (value, segment) in (0..).zip(&segments) {
         job.write(segment.at(next(job), 0), value)?;
     }
-    job.barrier();
+    job.barrier()?;
     assert!(segments.iter().map(|it| it.local()[0].get()).eq(0..MAX_SEGMENTS as u64));
 
     let replies = Checklist::new(job, MAX_HANDLERS);
@@ -48,7 +48,7 @@ fn most_segments_and_handlers(job: &Job) -> Result<()> {
     }
     assert!(matches!(cause(job.on_request(|_| {})), Cause::Limit { most: MAX_HANDLERS, .. }));
     assert!(matches!(cause(job.on_reply(|_| {})), Cause::Limit { most: MAX_HANDLERS, .. }));
-    job.wait_until(|| replies.count() == MAX_HANDLERS);
+    job.wait_until(|| replies.count() == MAX_HANDLERS)?;
     Ok(())
 }
 
@@ -56,12 +56,14 @@ fn most_open_transfers(job: &Job) -> Result<()> {
     let (words, to) = (job.attach::<u32>(MAX_OPEN + 1)?, next(job));
     let put = |index: usize| job.start_put(words.at(to, index), vec![index as u32 + 1]);
     let puts = (0..MAX_OPEN).map(put).collect::<Result<Vec<_>>>()?;
+    // Blocking calls have a reserve beyond them, which is all that more groups can take.
+    assert_eq!(job.read(words.at(to, MAX_OPEN))?, 0);
+    let reserve: Vec<_> = (0..MAX_OPEN).map_while(|_| job.group().ok()).collect();
     assert!(matches!(cause(put(MAX_OPEN)), Cause::Limit { most: MAX_OPEN, .. }));
     assert!(matches!(cause(job.scope(|_| Ok(()))), Cause::Limit { most: MAX_OPEN, .. }));
-    // Blocking calls need none of them.
-    assert_eq!(job.read(words.at(to, MAX_OPEN))?, 0);
-    drop(puts);
-    job.barrier();
+    drop(reserve);
+    puts.into_iter().try_for_each(|put| put.wait().map(drop))?;
+    job.barrier()?;
 
     let get = |index| job.start_get(words.at(to, index), vec![0]);
     for (value, get) in (1..).zip((0..MAX_OPEN).map(get).collect::<Result<Vec<_>>>()?) {
@@ -103,7 +105,7 @@ fn cgroup_limit(job: &Job) -> Result<()> {
     let bytes = job.attach::<u8>(CGROUP_BYTES / 2)?;
     assert_eq!(cause(job.attach::<u8>(3)), over(6));
     job.write(bytes.at(next(job), CGROUP_BYTES / 2 - 1), 7)?;
-    job.barrier();
+    job.barrier()?;
     assert_eq!(bytes.local()[CGROUP_BYTES / 2 - 1].get(), 7);
     Ok(())
 }

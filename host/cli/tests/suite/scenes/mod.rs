@@ -35,9 +35,13 @@ const SCENES: &[Scene] = &[
     (stopped::PROGRAMS, stopped::trials),
 ];
 
-/// Every link with every placement that makes a difference on it, for two ranks.
+/// Every link with every placement, for two ranks.
 const PAIRS: &[&str] = &[
-    "--link shm",
+    "--link shm --progress inline",
+    "--link shm --progress thread",
+    "--link shm --progress engine",
+    "--link udp --progress thread",
+    "--link dpdk --progress thread",
     "--link udp --progress inline",
     "--link udp --progress engine",
     "--link udp --progress inline,engine",

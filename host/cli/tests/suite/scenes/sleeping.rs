@@ -33,10 +33,10 @@ fn sleeper_is_woken(job: &Job) -> Result<()> {
         || job.wait_until(|| is_asleep(&ranks[other as usize]) && engines.iter().all(is_asleep));
     let wake_by_message = |step| -> Result<()> {
         announce(job, step);
-        let_sleep();
+        let_sleep()?;
         let before = replies.count();
         job.request_short(other, ping, &[before as u32])?;
-        job.wait_until(|| replies.count() > before);
+        job.wait_until(|| replies.count() > before)?;
         Ok(())
     };
 
@@ -46,11 +46,11 @@ fn sleeper_is_woken(job: &Job) -> Result<()> {
             // `wait_until` also wakes by itself to look. A barrier does not, so this needs a bell.
             wake_by_message("a message to a rank in a barrier")?;
             announce(job, "a barrier with a sleeper in it");
-            let_sleep();
+            let_sleep()?;
         } else {
-            job.wait_until(|| requests.count() > (round / 2 * 2) as usize);
+            job.wait_until(|| requests.count() > (round / 2 * 2) as usize)?;
         }
-        job.barrier();
+        job.barrier()?;
     }
     assert_eq!([requests.count(), replies.count()], [ROUNDS as usize; 2]);
     Ok(())

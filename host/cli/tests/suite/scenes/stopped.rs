@@ -22,7 +22,11 @@ pub fn trials() -> Vec<Trial> {
         "--link auto --nodes 2 --progress engine",
         "--link dpdk --nodes 2 --progress engine --fault loss=0.1,dup=0.05,reorder=0.1",
     ];
-    let held_up = ["--link udp", "--link dpdk", "--link udp --progress engine,inline"];
+    let held_up = [
+        "--link udp --progress inline",
+        "--link dpdk --progress inline",
+        "--link udp --progress engine,inline",
+    ];
     let mut trials = passing("stopped_target_is_served", 4, &served);
     trials.extend(passing("stopped_inline_target_holds_a_put_up", 2, &held_up));
     trials
@@ -47,9 +51,9 @@ const SENT: usize = 2;
 const ADDED: usize = 3;
 const SWAPPED: usize = 4;
 
-fn stop(job: &Job, process: &Process) {
+fn stop(job: &Job, process: &Process) -> Result<()> {
     process.signal(Signal::STOP);
-    job.wait_until(|| is_stopped(process));
+    job.wait_until(|| is_stopped(process))
 }
 
 fn stopped_target_is_served(job: &Job) -> Result<()> {
@@ -76,27 +80,27 @@ fn stopped_target_is_served(job: &Job) -> Result<()> {
                 round += 1;
                 operate(job, &board, &bytes, round, len)?;
                 job.request_short(SIBLING, echo, &[round as u32])?;
-                job.wait_until(|| echoes.local()[0].get() == round);
+                job.wait_until(|| echoes.local()[0].get() == round)?;
                 Ok(())
             };
             direct(job, &ranks, &board, carry_on)?;
         }
         FLOODER => {
-            job.wait_until(|| board.local()[GO].get() == 1);
+            job.wait_until(|| board.local()[GO].get() == 1)?;
             for number in 0..FLOOD {
                 job.request_medium(TARGET, flood, &[number], &pattern(&[number], MAX_MEDIUM))?;
                 board.local()[SENT].set(u64::from(number) + 1);
             }
         }
         TARGET => {
-            job.wait_until(|| flooded.count() == FLOOD as usize);
+            job.wait_until(|| flooded.count() == FLOOD as usize)?;
             let rounds = board.local()[ADDED].get();
             assert!(rounds > STALLED_ROUNDS.into() && board.local()[SWAPPED].get() == rounds);
             assert_same(&bytes.to_vec(), &pattern(&[rounds as u32], 5 * MIB), "the last put");
         }
         _ => {}
     }
-    job.barrier();
+    job.barrier()?;
     Ok(())
 }
 
@@ -108,8 +112,8 @@ fn direct(
     mut carry_on: impl FnMut(usize) -> Result<()>,
 ) -> Result<()> {
     let (target, flooder) = (&ranks[TARGET as usize], &ranks[FLOODER as usize]);
-    job.wait_until(|| job.read(board.at(TARGET, READY)) == Ok(1));
-    stop(job, target);
+    job.wait_until(|| job.read(board.at(TARGET, READY)) == Ok(1))?;
+    stop(job, target)?;
     announce(job, "operations on the stopped rank");
     [8, 100 * KIB].into_iter().try_for_each(&mut carry_on)?;
 
@@ -118,7 +122,7 @@ fn direct(
     let (mut sent, mut stalled) = (0, 0);
     while stalled < STALLED_ROUNDS {
         carry_on(KIB)?;
-        job.wait_until(|| is_asleep(flooder));
+        job.wait_until(|| is_asleep(flooder))?;
         let now = job.read(board.at(FLOODER, SENT))?;
         stalled = if now == sent && now > 0 { stalled + 1 } else { 0 };
         sent = now;
@@ -155,16 +159,16 @@ fn stopped_inline_target_holds_a_put_up(job: &Job) -> Result<()> {
     let words = job.attach::<u64>(2)?;
     if job.rank() == 1 {
         words.local()[READY].set(1);
-        job.wait_until(|| words.local()[1].get() == 42);
+        job.wait_until(|| words.local()[1].get() == 42)?;
         return Ok(());
     }
-    job.wait_until(|| job.read(words.at(1, READY)) == Ok(1));
-    stop(job, &ranks[1]);
-    let probes = job.counters().probes;
+    job.wait_until(|| job.read(words.at(1, READY)) == Ok(1))?;
+    stop(job, &ranks[1])?;
+    let probes = job.counters()?.probes;
     let put = job.start_put(words.at(1, 1), vec![42])?;
     // Probes show that it was sent, and that its answer is overdue.
-    job.wait_until(|| put.test() || job.counters().probes >= probes + 3);
-    assert!(!put.test() && is_stopped(&ranks[1]), "the put finished without its target");
+    job.wait_until(|| put.test().unwrap() || job.counters().unwrap().probes >= probes + 3)?;
+    assert!(!put.test()? && is_stopped(&ranks[1]), "the put finished without its target");
     ranks[1].signal(Signal::CONT);
     put.wait().map(drop)
 }
