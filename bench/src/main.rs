@@ -25,6 +25,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 
 use judge::{Outcome, Verdict};
 use measure::Programs;
+use rank::Habit;
 use rows::Row;
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
@@ -55,6 +56,8 @@ enum Role {
     Rank,
     /// A rank of a job that never sleeps, and so is stopped between its turns.
     SpinningRank,
+    /// A rank whose threads may use both cores.
+    UnpinnedRank,
     EmptyRank,
     Ucx,
 }
@@ -63,8 +66,9 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let done = match options.role {
         None => run(&options),
-        Some(Role::Rank) => rank::serve(false),
-        Some(Role::SpinningRank) => rank::serve(true),
+        Some(Role::Rank) => rank::serve(Habit::Pinned),
+        Some(Role::SpinningRank) => rank::serve(Habit::Spinning),
+        Some(Role::UnpinnedRank) => rank::serve(Habit::Unpinned),
         Some(Role::EmptyRank) => rank::join_and_finish(),
         Some(Role::Ucx) => ucx::serve(),
     };

@@ -63,10 +63,10 @@ impl Board {
         own.set_len(size_of::<Self>() as u64)?;
         let places = job.attach::<[u32; 2]>(1)?;
         places.local()[0].set([std::process::id(), own.as_raw_fd() as u32]);
-        job.barrier();
+        job.barrier()?;
         let [pid, fd] = job.read(places.at(0, 0))?;
         let file = File::options().read(true).write(true).open(format!("/proc/{pid}/fd/{fd}"))?;
-        job.barrier();
+        job.barrier()?;
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: a new mapping overlaps nothing. It is a whole `Board`, starts a page and is never
         // unmapped, and any bytes are a value of the atomics that a board is made of.

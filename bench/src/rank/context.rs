@@ -31,19 +31,22 @@ pub struct Context {
 
 impl Context {
     pub fn join() -> Result<Self> {
-        let cpus = cores::allowed()?;
         let job = Job::join()?;
         let board = Board::share(&job)?;
         let (segment, handlers) = (job.attach(WORDS)?, Handlers::register(&job)?);
         let (socket, memif, source) = (None, None, Vec::new());
         let context = Self { job, board, segment, handlers, turn: 0, socket, memif, source };
         context.own().pid.set(std::process::id().into());
-        // The launcher pins nothing when an engine makes three processes on two cores.
-        if let (0, 2, &[first, second]) = (context.job.rank(), context.job.ranks(), &cpus[..]) {
+        Ok(context)
+    }
+
+    /// The launcher pins nothing when an engine makes three processes on two cores.
+    pub fn pin_pair(&self, cpus: &[usize]) -> Result<()> {
+        if let (0, 2, &[first, second]) = (self.job.rank(), self.job.ranks(), cpus) {
             cores::pin(None, &[first])?;
             crew::others()?.into_iter().try_for_each(|pid| cores::pin(Some(pid), &[second]))?;
         }
-        Ok(context)
+        Ok(())
     }
 
     pub fn leads(&self) -> bool {
@@ -91,29 +94,30 @@ impl Context {
     }
 
     /// Waits for every rank, in the library as an application would. It may sleep.
-    pub fn gather(&self) {
-        self.job.wait_until(self.arrive());
+    pub fn gather(&self) -> Result<()> {
+        Ok(self.job.wait_until(self.arrive())?)
     }
 
     /// Waits for every rank without sleeping, so that all leave together.
-    pub fn meet(&self) {
+    pub fn meet(&self) -> Result<()> {
         let all_here = self.arrive();
         while !all_here() {
-            self.job.poll();
+            self.job.poll()?;
             std::thread::yield_now();
         }
+        Ok(())
     }
 
     /// Times `work` on every rank, from a common start.
     pub fn time_all(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
-        self.meet();
+        self.meet()?;
         timed(work)
     }
 
     /// Times `work` on rank 0, while the others serve it.
     pub fn time_leader(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
         let seconds = self.time_all(|| if self.leads() { work() } else { Ok(()) })?;
-        self.gather();
+        self.gather()?;
         Ok(seconds)
     }
 }

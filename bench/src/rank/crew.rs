@@ -3,6 +3,7 @@
 use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, getpid, getppid, kill_process};
+use rustix::thread::gettid;
 
 use crate::Result;
 
@@ -56,12 +57,16 @@ pub fn resume(processes: &[Pid]) -> Result<()> {
     Ok(processes.iter().try_for_each(|&pid| kill_process(pid, Signal::CONT))?)
 }
 
-/// Of all their threads. The scheduler counts nanoseconds, where `stat` has only ticks.
+/// Of all their threads but the caller. The scheduler counts nanoseconds; `stat` has only ticks.
 pub fn cpu_seconds(processes: &[Pid]) -> Result<f64> {
-    let mut nanoseconds = 0;
+    let (caller, mut nanoseconds) = (gettid().as_raw_pid().to_string(), 0);
     for pid in processes {
         for task in fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid()))? {
-            let counts = fs::read_to_string(task?.path().join("schedstat"))?;
+            let task = task?;
+            if task.file_name() == *caller {
+                continue;
+            }
+            let counts = fs::read_to_string(task.path().join("schedstat"))?;
             nanoseconds += counts.split(' ').next().unwrap_or_default().parse::<u64>()?;
         }
     }

@@ -94,7 +94,7 @@ fn sockets(context: &mut Context, count: u64) -> Result<f64> {
 /// The sender's CPU time. Each burst is answered, so that none overflows the receiver.
 fn send_cpu(context: &mut Context, count: u64) -> Result<f64> {
     let (socket, mut seconds) = (connect(context)?, 0.0);
-    context.meet();
+    context.meet()?;
     for first in (0..count).step_by(SEND_BURST as usize) {
         let mut burst = first..count.min(first + SEND_BURST);
         if context.leads() {
@@ -117,7 +117,7 @@ fn connect(context: &mut Context) -> Result<Rc<UdpSocket>> {
     let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
     socket.set_nonblocking(true)?;
     context.own().note.set(socket.local_addr()?.port().into());
-    context.meet();
+    context.meet()?;
     socket.connect((Ipv4Addr::LOCALHOST, context.partner().note.get() as u16))?;
     Ok(context.socket.insert(Rc::new(socket)).clone())
 }
@@ -157,14 +157,14 @@ fn memif(context: &mut Context, count: u64) -> Result<f64> {
 fn open_memif(context: &Context) -> Result<Ports> {
     let mut setup = Setup::start(2048)?;
     context.own().note.set(RandomState::new().hash_one(0));
-    context.meet();
+    context.meet()?;
     let seats = context.seats();
     let (socket, secret) = (format!("bench-{:x}", seats[0].note.get()), seats[1].note.get());
     let end = |role| Memif { socket: &socket, secret, role, slots: 512 };
     if context.leads() {
         setup.add_memif(&end(Role::Server))?;
     }
-    context.meet();
+    context.meet()?;
     if !context.leads() {
         setup.add_memif(&end(Role::Client))?;
     }

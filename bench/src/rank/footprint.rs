@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use hydrant::MAX_MEDIUM;
+use rustix::process::getpid;
 
 use super::Length::{Once, OncePerJob};
 use super::context::Context;
@@ -29,23 +30,23 @@ const DEAF: Duration = Duration::from_millis(50);
 /// The others wait in a barrier for rank 0, which sleeps and counts every process's CPU time.
 fn idle(context: &mut Context, _: u64) -> Result<f64> {
     let mut share = 0.0;
-    context.meet();
+    context.meet()?;
     if context.leads() {
-        // Rank 0 itself is left out: all that it does is measure.
-        let processes = [crew::others()?, crew::launcher()?].concat();
+        // Only this thread, which measures, is left out: its progress thread counts.
+        let processes = [crew::others()?, crew::launcher()?, vec![getpid()]].concat();
         thread::sleep(SETTLE);
         let (before, began) = (crew::cpu_seconds(&processes)?, Instant::now());
         thread::sleep(WATCH);
         share = (crew::cpu_seconds(&processes)? - before) / began.elapsed().as_secs_f64();
     }
-    context.job.barrier();
+    context.job.barrier()?;
     Ok(share)
 }
 
 /// The segment is all on rank 1, so that the machine needs room for only one.
 fn attach(context: &mut Context, _: u64) -> Result<f64> {
     let job = &context.job;
-    context.meet();
+    context.meet()?;
     let began = Instant::now();
     let segment = job.attach::<u8>(if job.rank() == 1 { HUGE } else { 0 })?;
     let seconds = began.elapsed().as_secs_f64();
@@ -63,25 +64,25 @@ fn flood(context: &mut Context, _: u64) -> Result<f64> {
     let (job, echo) = (&context.job, context.handlers.echo);
     let (other, payload, mut sent) = (u32::from(context.leads()), [1u8; MAX_MEDIUM], 0);
     TALLY.reset();
-    context.meet();
+    context.meet()?;
     if !context.leads() {
         thread::sleep(DEAF);
     }
     let began = Instant::now();
-    job.scope(|scope| {
+    job.scope(|group| {
         while began.elapsed() < FLOODING {
             job.request_medium(other, echo, &[sent as u32], &payload)?;
             job.request_short(other, echo, &[sent as u32 + 1])?;
-            scope.write(context.segment.at(other, place(sent)), sent)?;
+            group.write(context.segment.at(other, place(sent)), sent)?;
             sent += 2;
         }
         Ok(())
     })?;
-    job.wait_until(|| TALLY.messages() >= sent);
+    job.wait_until(|| TALLY.messages() >= sent)?;
     TALLY.check(sent)?;
-    context.gather();
+    context.gather()?;
     context.own().note.set(peak_resident_bytes()?);
-    context.meet();
+    context.meet()?;
     Ok(context.own().note.get().max(context.partner().note.get()) as f64)
 }
 

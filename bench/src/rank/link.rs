@@ -1,9 +1,10 @@
 //! Hydrant's operations, from rank 0 to rank 1.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hydrant::{Job, RequestHandler, SharedCell};
+use hydrant::{Job, Notice, RequestHandler, SharedCell};
 
 use super::Trial;
 use super::context::Context;
@@ -19,8 +20,9 @@ pub const BARRIER: Trial = Trial::paced("barrier", Unit::Seconds, barrier);
 pub const PUT: Trial = Trial::paced("put", Unit::Seconds, put);
 pub const GET: Trial = Trial::paced("get", Unit::Seconds, get);
 pub const FETCH_ADD: Trial = Trial::paced("fetch-add", Unit::Seconds, fetch_add);
+pub const NOTIFY: Trial = Trial::paced("notify", Unit::Seconds, notify);
 pub(super) const ALL: &[Trial] =
-    &[ROUND_TRIP, AM_RATE, PUT_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD];
+    &[ROUND_TRIP, AM_RATE, PUT_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD, NOTIFY];
 
 /// The messages that this rank has handled in a trial.
 pub(super) struct Tally {
@@ -79,38 +81,52 @@ fn round_trip(context: &mut Context, count: u64) -> Result<f64> {
     context.time_leader(|| {
         for number in 0..count {
             job.request_short(1, echo, &[number as u32])?;
-            job.wait_until(|| TALLY.messages() > number);
+            job.wait_until(|| TALLY.messages() > number)?;
         }
         TALLY.check(count)
     })
 }
 
-/// The clock stops when rank 1 says that it has handled them all.
 fn am_rate(context: &mut Context, count: u64) -> Result<f64> {
+    time_messages(context, count, |job, handler| send_numbers(job, handler, 0..count))
+}
+
+#[inline]
+pub(super) fn send_numbers(job: &Job, handler: RequestHandler, numbers: Range<u64>) -> Result<()> {
+    for number in numbers {
+        job.request_short(1, handler, &[number as u32])?;
+    }
+    Ok(())
+}
+
+/// Times `send`, which sends each number below `count`, until rank 1 says that it has them all.
+pub(super) fn time_messages(
+    context: &Context,
+    count: u64,
+    send: impl FnOnce(&Job, RequestHandler) -> Result<()>,
+) -> Result<f64> {
     let (job, handler) = (&context.job, context.handlers.count);
     TALLY.reset();
     let seconds = context.time_all(|| {
         if context.leads() {
-            for number in 0..count {
-                job.request_short(1, handler, &[number as u32])?;
-            }
-            job.wait_until(|| TALLY.messages() > 0);
+            send(job, handler)?;
+            job.wait_until(|| TALLY.messages() > 0)?;
             return Ok(());
         }
-        job.wait_until(|| TALLY.messages() >= count);
+        job.wait_until(|| TALLY.messages() >= count)?;
         job.request_short(0, handler, &[0])?;
         TALLY.check(count)
     })?;
-    context.gather();
+    context.gather()?;
     Ok(seconds)
 }
 
 fn put_rate(context: &mut Context, count: u64) -> Result<f64> {
     let (table, pattern) = (context.segment.at(1, 0), context.pattern());
     let seconds = context.time_leader(|| {
-        Ok(context.job.scope(|scope| {
+        Ok(context.job.scope(|group| {
             for number in 0..count {
-                scope.write(table + place(number), pattern.word(number))?;
+                group.write(table + place(number), pattern.word(number))?;
             }
             Ok(())
         })?)
@@ -122,7 +138,7 @@ fn bandwidth(context: &mut Context, count: u64) -> Result<f64> {
     context.fill_source();
     let (to, source) = (context.segment.at(1, 0), context.source());
     let seconds = context.time_leader(|| {
-        Ok(context.job.scope(|scope| (0..count).try_for_each(|_| scope.put(to, source)))?)
+        Ok(context.job.scope(|group| (0..count).try_for_each(|_| group.put(to, source)))?)
     })?;
     if context.job.rank() == 1 {
         context.pattern().check(context.segment.local().iter().map(SharedCell::get))?;
@@ -134,9 +150,9 @@ fn bandwidth(context: &mut Context, count: u64) -> Result<f64> {
 fn barrier(context: &mut Context, count: u64) -> Result<f64> {
     let mark = context.pattern().word(0);
     let seconds = context.time_all(|| {
-        (1..count).for_each(|_| context.job.barrier());
+        (1..count).try_for_each(|_| context.job.barrier())?;
         context.own().note.set(mark);
-        context.job.barrier();
+        context.job.barrier()?;
         Ok(())
     })?;
     context.seats().iter().try_for_each(|seat| expect(seat.note.get(), mark)).map(|()| seconds)
@@ -165,6 +181,36 @@ fn fetch_add(context: &mut Context, count: u64) -> Result<f64> {
         (0..count)
             .try_for_each(|number| expect(context.job.fetch_add(word, 1)?, pattern.word(number)))
     })
+}
+
+/// A word and its notification, there and back. Each side checks the word as soon as it is told.
+fn notify(context: &mut Context, count: u64) -> Result<f64> {
+    const SLOT: u32 = 0;
+    context.fill_source();
+    let (job, source, leads) = (&context.job, context.source(), context.leads());
+    let (outbox, inbox) = (context.segment.at(leads.into(), 0), &context.segment.local()[0]);
+    let seconds = context.time_all(|| {
+        job.scope(|group| {
+            for number in 0..count {
+                let word = &source[place(number)..][..1];
+                let notice = Notice { slot: SLOT, value: number as u32 + 1 };
+                if leads {
+                    group.put_notify(outbox, word, notice)?;
+                }
+                job.wait_notice(SLOT..SLOT + 1)?;
+                let told = expect(job.reset_notice(SLOT)?.into(), notice.value.into());
+                if let Err(wrong) = told.and_then(|()| expect(inbox.get(), word[0])) {
+                    return Ok(Err(wrong));
+                }
+                if !leads {
+                    group.put_notify(outbox, word, notice)?;
+                }
+            }
+            Ok(Ok(()))
+        })?
+    })?;
+    context.gather()?;
+    Ok(seconds)
 }
 
 pub(super) fn fill_table(context: &Context) {

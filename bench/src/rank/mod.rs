@@ -12,6 +12,8 @@ pub mod footprint;
 pub mod link;
 pub mod offload;
 mod pattern;
+pub mod strided;
+pub mod threads;
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
@@ -19,8 +21,8 @@ use std::time::Instant;
 
 use hydrant::Job;
 
-use crate::Result;
 use crate::unit::{MIB, Unit};
+use crate::{Result, cores};
 use context::Context;
 
 /// The words of a large put, and so of the segment.
@@ -72,18 +74,32 @@ impl Trial {
 }
 
 fn trials() -> impl Iterator<Item = &'static Trial> {
-    [link::ALL, floors::ALL, offload::ALL, footprint::ALL].into_iter().flatten()
+    [link::ALL, strided::ALL, threads::ALL, floors::ALL, offload::ALL, footprint::ALL]
+        .into_iter()
+        .flatten()
 }
 
 pub fn join_and_finish() -> Result<()> {
     Ok(Job::join()?.finish()?)
 }
 
-/// A job that is `spinning` would keep a core busy between turns, so it is stopped meanwhile.
-pub fn serve(spinning: bool) -> Result<()> {
+/// How a job uses the two cores.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Habit {
+    Pinned,
+    /// Pinned, and stopped between turns, when it would keep a core busy.
+    Spinning,
+    Unpinned,
+}
+
+pub fn serve(habit: Habit) -> Result<()> {
+    let cpus = cores::allowed()?;
     let mut context = Context::join()?;
+    if habit != Habit::Unpinned {
+        context.pin_pair(&cpus)?;
+    }
     if context.leads() {
-        lead(&mut context, spinning)?;
+        lead(&mut context, habit == Habit::Spinning)?;
     } else {
         while obey(&mut context)?.is_some() {}
     }
@@ -141,13 +157,13 @@ fn order(context: &mut Context, trial: u64, count: u64) -> Result<f64> {
 
 /// Waits for rank 0's order and carries it out. `None` is the end.
 fn obey(context: &mut Context) -> Result<Option<f64>> {
-    context.gather();
+    context.gather()?;
     let (number, count) = (context.board.trial.get(), context.board.count.get());
     let Some(trial) = trials().nth(number as usize) else { return Ok(None) };
     context.turn += 1;
     let cost = (trial.run)(context, count).map_err(|error| format!("{}: {error}", trial.name))?;
     // Nobody may be checking its data when the next order comes, or another job's turn.
-    context.meet();
+    context.meet()?;
     Ok(Some(cost))
 }
 

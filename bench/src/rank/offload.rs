@@ -1,4 +1,4 @@
-//! What an engine does for its host.
+//! What an engine, or a progress thread, does for its host.
 
 use std::thread;
 use std::time::Duration;
@@ -22,7 +22,7 @@ const POST_BURST: u64 = 512;
 
 fn stopped_get(context: &mut Context, count: u64) -> Result<f64> {
     link::fill_table(context);
-    context.meet();
+    context.meet()?;
     let mut seconds = 0.0;
     if context.leads() {
         let host = [context.partner_pid()?];
@@ -30,7 +30,7 @@ fn stopped_get(context: &mut Context, count: u64) -> Result<f64> {
         seconds = timed(|| link::read_table(context, count))?;
         crew::resume(&host)?;
     }
-    context.gather();
+    context.gather()?;
     Ok(seconds)
 }
 
@@ -38,15 +38,15 @@ fn stopped_get(context: &mut Context, count: u64) -> Result<f64> {
 fn away(context: &mut Context, _: u64) -> Result<f64> {
     let (job, pattern) = (&context.job, context.pattern());
     let triples = AWAY_OPERATIONS / 3;
-    context.meet();
+    context.meet()?;
     if !context.leads() {
         context.own().note.set(pattern.word(0));
         thread::sleep(ABSENCE);
-        context.gather();
+        context.gather()?;
         let words = context.segment.local()[..triples as usize].iter();
         return pattern.check(words.map(|word| word.get().wrapping_sub(1))).map(|()| 0.0);
     }
-    job.wait_until(|| context.partner().note.get() == pattern.word(0));
+    job.wait_until(|| context.partner().note.get() == pattern.word(0))?;
     let seconds = timed(|| {
         for number in 0..triples {
             let (at, word) = (context.segment.at(1, place(number)), pattern.word(number));
@@ -56,7 +56,7 @@ fn away(context: &mut Context, _: u64) -> Result<f64> {
         }
         Ok(())
     })?;
-    context.gather();
+    context.gather()?;
     Ok(seconds)
 }
 
@@ -65,10 +65,10 @@ fn post_cpu(context: &mut Context, count: u64) -> Result<f64> {
     let (table, pattern, mut seconds) = (context.segment.at(1, 0), context.pattern(), 0.0);
     context.time_leader(|| {
         for first in (0..count).step_by(POST_BURST as usize) {
-            seconds += context.job.scope(|scope| {
+            seconds += context.job.scope(|group| {
                 Ok(cpu_timed(|| {
                     for number in first..count.min(first + POST_BURST) {
-                        scope.write(table + place(number), pattern.word(number))?;
+                        group.write(table + place(number), pattern.word(number))?;
                     }
                     Ok(())
                 }))

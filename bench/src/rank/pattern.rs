@@ -25,7 +25,7 @@ impl Pattern {
     }
 
     /// Checks the table after `count` writes, of which each place holds any that was aimed at it:
-    /// those in one scope land in no promised order.
+    /// those in one group land in no promised order.
     pub fn check_table(self, count: u64, words: impl Iterator<Item = u64>) -> Result<()> {
         (0..count.min(TABLE)).zip(words).try_for_each(|(index, found)| {
             let number = found.wrapping_sub(self.0);

@@ -25,6 +25,15 @@ pub const UDP_BARRIER: Estimate = Estimate { floor: UDP_FLOOR, operations: [1.0 
 pub const UDP_BANDWIDTH: Estimate =
     Estimate { floor: UDP_FLOOR, operations: [16_500.0 / MIB as f64, 19_700.0 / MIB as f64] };
 
+/// Eight ranks on two cores took 13 µs, which is read the stricter way, as the figure for far cores.
+///
+/// Much of it is context switches, which do not follow the floor. What near cores can save is the
+/// 0.39 µs that they save a barrier of two, on each of a core's 12 signals: that leaves 8.3 µs.
+pub const SHM_BARRIER_8: Estimate =
+    Estimate { floor: SHM_FLOOR, operations: [SHM_FLOOR[0] / 8.3e-6, SHM_FLOOR[1] / 13e-6] };
+/// 165 µs is 30 near floors and 254 µs is 27 far ones. The stricter is used for both.
+pub const UDP_BARRIER_8: Estimate = Estimate { floor: UDP_FLOOR, operations: [1.0 / 27.0; 2] };
+
 impl Estimate {
     /// GASNet's likely cost in a round where the floor's round trip took `floor` seconds.
     pub fn cost(&self, floor: f64) -> f64 {

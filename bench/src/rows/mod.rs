@@ -29,6 +29,7 @@ impl Part {
         match self.trial {
             None => "empty-rank",
             Some(_) if self.job.contains("--wait spin") => "spinning-rank",
+            Some(_) if self.job.contains("--no-pin") => "unpinned-rank",
             Some(_) => "rank",
         }
     }

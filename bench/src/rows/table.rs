@@ -2,12 +2,15 @@
 
 use super::Target::{Figure, Floor, Peer};
 use super::{Part, Row, Target, gasnet};
-use crate::rank::{Trial, floors, footprint, link, offload};
+use crate::rank::{Trial, floors, footprint, link, offload, strided, threads};
 use crate::ucx::choices as ucx;
 use crate::unit::MIB;
 
 pub fn all() -> Vec<Row> {
-    [shm(), udp(), dpdk(), offloaded(), jobs()].into_iter().flatten().collect()
+    [shm(), udp(), dpdk(), offloaded(), progress_thread(), many_threads(), jobs()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn part(job: impl Into<String>, trial: &'static Trial) -> Part {
@@ -64,6 +67,12 @@ fn udp() -> Vec<Row> {
         Row::new("udp.loss", ethernet(" --fault loss=0.01"), Floor(0.8))
             .floor("no loss", ethernet(""))
             .baseline("udp.bandwidth"),
+        inline("udp", &strided::STRIDED, Floor(5.0))
+            .floor("per piece", part(pair("udp"), &strided::PER_PIECE))
+            .baseline("udp.put-rate"),
+        Row::new("udp.notify", part("-n 2 --link udp", &link::NOTIFY), Target::None)
+            .floor("sockets", sockets())
+            .note("For context, GPI-2 took 240 to 310 µs elsewhere; the aim is 0.1× that."),
     ]
 }
 
@@ -109,19 +118,60 @@ fn offloaded() -> Vec<Row> {
     ]
 }
 
+fn progress_thread() -> Vec<Row> {
+    let job = |link: &str| format!("-n 2 --link {link} --progress thread");
+    let attentive = |link: &str| {
+        let subject = part(job(link), &link::ROUND_TRIP);
+        Row::new(format!("thread.{link}.round-trip"), subject, Floor(1.05))
+            .floor("inline", part(pair(link), &link::ROUND_TRIP))
+            .baseline(format!("{link}.round-trip"))
+    };
+    vec![
+        attentive("shm"),
+        attentive("udp"),
+        attentive("dpdk"),
+        Row::new("thread.udp.away", part(job("udp"), &offload::AWAY), Figure(0.020)).slow(),
+    ]
+}
+
+fn many_threads() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for link in ["shm", "udp"] {
+        let unpinned = |trial| part(format!("-n 2 --link {link} --no-pin"), trial);
+        let row = |name, many, one| {
+            Row::new(format!("threads.{link}.{name}"), unpinned(many), Floor(0.5))
+                .floor("1 thread", unpinned(one))
+        };
+        rows.push(row("am-rate", &threads::AM_RATE_8, &link::AM_RATE));
+        rows.push(row("fetch-add", &threads::FETCH_ADD_8, &threads::FETCH_ADD_1));
+    }
+    rows
+}
+
 fn jobs() -> Vec<Row> {
-    let crowded = |link: &str, note| {
-        let job = format!("-n 8 --link {link} --progress inline");
-        Row::new(format!("job.{link}.barrier-8"), part(job, &link::BARRIER), Target::None)
-            .note(note)
+    let crowded = |link: &str, target| {
+        let subject = part(format!("-n 8 --link {link}"), &link::BARRIER);
+        Row::new(format!("job.{link}.barrier-8"), subject, target)
     };
     let mut rows = vec![
-        crowded("shm", "For context, GASNet took 13 µs elsewhere; the aim is 1× that."),
-        crowded("udp", "For context, GASNet took 165 µs elsewhere; the aim is 0.6× that."),
+        crowded("shm", Peer(1.0))
+            .floor("line", part(pair("shm"), &floors::LINE))
+            .gasnet(gasnet::SHM_BARRIER_8)
+            .note("GASNet's 13 µs is taken to be for far cores, and to fall to 8.3 for near ones."),
+        crowded("udp", Peer(0.6))
+            .floor("sockets", part(pair("udp"), &floors::SOCKETS))
+            .gasnet(gasnet::UDP_BARRIER_8)
+            .note("GASNet took 27 to 30 times the floor; the estimate is 27."),
     ];
-    for (link, progress) in [("shm", "inline"), ("udp", "engine"), ("dpdk", "engine")] {
+    for (link, progress, name) in [
+        ("shm", "inline", "idle"),
+        ("udp", "engine", "idle"),
+        ("dpdk", "engine", "idle"),
+        ("shm", "thread", "idle-thread"),
+        ("udp", "thread", "idle-thread"),
+    ] {
         let idle = part(format!("-n 4 --link {link} --progress {progress}"), &footprint::IDLE);
-        rows.push(Row::new(format!("job.{link}.idle"), idle, Figure(0.02)).slow());
+        rows.push(Row::new(format!("job.{link}.{name}"), idle, Figure(0.02)).slow());
     }
     for link in ["shm", "udp"] {
         let empty = Part { job: pair(link), trial: None };
