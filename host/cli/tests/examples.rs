@@ -1,0 +1,101 @@
+//! The library's examples, run small under `hydrant run`. Each checks its own answer.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+const LAUNCHER: &str = env!("CARGO_BIN_EXE_hydrant");
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// Cargo builds examples for their own package's tests, into a folder beside the launcher.
+fn example(name: &str) -> PathBuf {
+    let path = Path::new(LAUNCHER).with_file_name("examples").join(name);
+    assert!(
+        path.is_file(),
+        "{} is missing: use `cargo test --workspace`, or `cargo build -p hydrant --examples` first",
+        path.display()
+    );
+    path
+}
+
+/// Returns its exit code, stdout and stderr. What an example prints fits in the pipes.
+fn run(command: &mut Command) -> (Option<i32>, String, String) {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, began) = (command.spawn().unwrap(), Instant::now());
+    let status = loop {
+        if let Some(status) = child.try_wait().unwrap() {
+            break status;
+        }
+        if began.elapsed() > TIME_LIMIT {
+            // A job ends with its launcher.
+            child.kill().unwrap();
+            child.wait().unwrap();
+            panic!("{command:?} did not end in {TIME_LIMIT:?}");
+        }
+        thread::sleep(Duration::from_millis(5));
+    };
+    let stdout = io::read_to_string(child.stdout.unwrap()).unwrap();
+    (status.code(), stdout, io::read_to_string(child.stderr.unwrap()).unwrap())
+}
+
+fn passes(options: &str, name: &str, sizes: &[&str], says: &str) {
+    let mut command = Command::new(LAUNCHER);
+    command.arg("run").args(options.split(' ')).arg("--").arg(example(name)).args(sizes);
+    let (code, stdout, stderr) = run(&mut command);
+    assert!(code == Some(0) && stdout.contains(says), "{command:?}: {code:?}\n{stdout}{stderr}");
+}
+
+fn passes_everywhere(name: &str, sizes: &[&str], says: &str) {
+    for link in ["shm", "udp", "dpdk"] {
+        for progress in ["thread", "engine"] {
+            for ranks in 1..=3 {
+                let options = format!("-n {ranks} --link {link} --progress {progress}");
+                passes(&options, name, sizes, says);
+            }
+        }
+    }
+}
+
+#[test]
+fn ring() {
+    passes_everywhere("ring", &[], "rank 0 put 3 into rank");
+}
+
+#[test]
+fn gups() {
+    passes_everywhere("gups", &["12"], "GUP/s, 0 errors");
+}
+
+#[test]
+fn stencil() {
+    passes_everywhere("stencil", &["37", "20"], "equal to a sequential run");
+}
+
+#[test]
+fn matmul() {
+    passes_everywhere("matmul", &["100", "16", "2"], "of the speed with all data local");
+}
+
+#[test]
+fn ranks_may_outnumber_the_work() {
+    passes("-n 3 --link udp", "gups", &["0"], "GUP/s, 0 errors");
+    passes("-n 3 --link udp", "stencil", &["2", "5"], "equal to a sequential run");
+    passes("-n 3 --link udp", "matmul", &["2", "9", "1"], "of the speed with all data local");
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    for (name, sizes, says) in [
+        ("gups", &["64"][..], "LOG2_WORDS must be a whole number from 0 to 40, not `64`"),
+        ("gups", &["4", "4"], "too many arguments"),
+        ("stencil", &["0"], "SIDE must be"),
+        ("stencil", &["8", "-1"], "STEPS must be"),
+        ("matmul", &["8", "many"], "BLOCK_ROWS must be"),
+    ] {
+        let (code, _, stderr) = run(Command::new(example(name)).args(sizes));
+        assert_eq!(code, Some(2), "{name} {sizes:?}: {stderr}");
+        assert!(stderr.contains(says) && stderr.contains("usage: "), "{stderr}");
+    }
+}
