@@ -11,12 +11,13 @@ use crate::error::locked_out;
 use crate::handler::check_destination;
 use crate::pointer::Place;
 use crate::runtime::{Router, Runtime};
+use crate::wait::Wake;
 use crate::{Cause, GlobalPtr, Job, Rank, ReplyHandler, Request, RequestHandler, Result};
 
 /// A message with room for its payload in the link's or the engine's own queue, which saves a copy.
 ///
 /// `H` is the kind of handler that it goes to. Dropping it cancels it. While it is open, this
-/// rank's other threads wait to communicate, and this one may not.
+/// rank's other threads wait to communicate, and this one may not, nor may it leave a scope.
 ///
 /// ```
 /// # let job = hydrant::Job::join()?;
@@ -106,9 +107,9 @@ impl Job {
                 && router.prepare(room.class, room.to, &room.message()).is_some();
             Ok((found.then_some(runtime), false))
         };
-        let runtime = attempt()?
-            .0
-            .map_or_else(|| self.wait_for_room(self.wake_for_room(room.to)?, attempt), Ok)?;
+        // An attempt keeps the lock, so it must not be made on the way to sleep, as with other wakes.
+        let runtime =
+            attempt()?.0.map_or_else(|| self.wait_for_room(Wake::Unknown, attempt), Ok)?;
         Ok(Draft {
             sender: Sender::Request(runtime),
             directory: &self.directory,
@@ -165,12 +166,17 @@ impl<H> Draft<'_, H> {
     /// Gives a Long another place on the same rank to go to.
     pub fn redirect<T>(&mut self, to: GlobalPtr<T>) -> Result<()> {
         check_destination(to.place, self.room.to)?;
+        self.directory.find(to.place, 0)?;
         *self
             .room
             .destination
             .as_mut()
             .ok_or(Cause::Shape("a Medium's payload goes to no address"))? = to.place;
         Ok(())
+    }
+
+    fn is_poisoned(&self) -> bool {
+        matches!(&self.sender, Sender::Request(runtime) if runtime.is_poisoned())
     }
 
     fn router(&mut self) -> &mut Router {
@@ -190,6 +196,9 @@ impl<H: Into<u32>> Draft<'_, H> {
     /// payload would leave its segment. It is cancelled then.
     pub fn commit(mut self, handler: H, args: &[u32], len: usize) -> Result<()> {
         let Room { class, to, destination, .. } = self.room;
+        if self.is_poisoned() {
+            return Err(Cause::Poisoned.into());
+        }
         if args.len() != self.room.args {
             return Err(Cause::OtherArgs { prepared: self.room.args, count: args.len() }.into());
         }
@@ -208,7 +217,9 @@ impl<H: Into<u32>> Draft<'_, H> {
 impl<H> Drop for Draft<'_, H> {
     fn drop(&mut self) {
         let Room { class, to, .. } = self.room;
-        self.router().end_draft(class, to);
+        if !self.is_poisoned() {
+            self.router().end_draft(class, to);
+        }
     }
 }
 

@@ -123,7 +123,7 @@ pub enum Cause {
     #[error("a handler may only reply, and a thread with a draft open may only finish it")]
     InHandler,
     /// Every later call fails too.
-    #[error("a handler has panicked, so the job cannot go on")]
+    #[error("a handler has panicked, or a draft has outlived a scope, so the job cannot go on")]
     Poisoned,
     /// A core refused an operation. Others of the same group, or its other parts, may have been done.
     #[error("an operation was refused: {0}")]

@@ -68,7 +68,7 @@ impl Job {
     ///
     /// # Errors
     ///
-    /// The error of `work`, or else of an operation. Its buffers are free again either way.
+    /// A timeout, or else the error of `work`, or else of an operation. Its buffers are free again either way.
     #[inline]
     pub fn scope<'buffers, R>(
         &self,
@@ -116,7 +116,7 @@ impl<'job, 'buffers> Group<'job, 'buffers> {
         Event { job: self.job, tag: Some(self.tag), goal: Goal::Finished }
     }
 
-    /// Happens when the sources of all its puts and copies may be changed.
+    /// Happens when this rank's sources of all its puts and copies may be changed.
     pub fn local_event(&self) -> Event<'_> {
         Event { goal: Goal::SourcesFree, ..self.event() }
     }

@@ -43,7 +43,8 @@ as_argument!(RequestHandler, ReplyHandler);
 
 /// A message that has arrived. A reply's handler gets just this, and so cannot reply.
 ///
-/// A handler that calls into its job to send or wait gets [`Cause::InHandler`].
+/// A handler that calls into its job to send or wait gets [`Cause::InHandler`]. So does one-sided
+/// access, except to memory that this process maps, which is plain loads and stores.
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
     pub(crate) source: Rank,

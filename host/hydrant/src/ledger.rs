@@ -7,8 +7,10 @@ use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{Backing, Board, Listing};
 use hydrant_offload::{Arena, Capacity, Extent, Layout, SEGMENT_ALIGN, Source, Storage};
 
+use crate::access::Posting;
 use crate::cell::Mapped;
 use crate::error::setup;
+use crate::patience::{Patience, regardless};
 use crate::pointer::Place;
 use crate::segment::Own;
 use crate::{
@@ -220,7 +222,6 @@ impl Job {
         let generation = &mut ledger.generations[usize::from(id)];
         *generation = generation.checked_add(1).unwrap_or(1);
         let listing = Listing { generation: *generation, backing };
-        // Nobody has a pointer to it yet, so an engine that hears of it late will not touch it.
         if let Err(error) = self.tell_engine(id, Some(listing)) {
             entry.release();
             return Err(error);
@@ -247,7 +248,7 @@ impl Job {
     ///
     /// # Errors
     ///
-    /// It has been deleted already. After a timeout, it is still there to be deleted again.
+    /// It has been deleted already.
     pub fn delete<T: Plain>(&self, segment: &Segment<T>) -> Result<()> {
         self.withdraw(&segment.own)
     }
@@ -289,10 +290,11 @@ impl Job {
         if !self.with(|runtime| runtime.router.remote.is_offloaded())? {
             return Ok(());
         }
+        let (command, patience) = (Command::Segment(id, listing), Patience::current());
         // SAFETY: the command names no buffer.
-        self.blocking(|posting| unsafe {
-            posting.command(self.rank(), Command::Segment(id, listing))
-        })
+        let post = |posting: &mut Posting| unsafe { posting.command(self.rank(), command) };
+        // It can be declined. Once it is posted, the engine and the ledger have to agree.
+        regardless(|| self.blocking(|posting| patience.during(|| post(posting))))
     }
 
     /// Its holder may be polling, so a handler is turned away before it could wait for that.

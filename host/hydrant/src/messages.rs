@@ -163,7 +163,7 @@ impl Job {
     }
 
     /// A neighbour does not know who is waiting for room in its mailbox.
-    pub(crate) fn wake_for_room(&self, to: Rank) -> Result<Wake<'static>> {
+    fn wake_for_room(&self, to: Rank) -> Result<Wake<'static>> {
         self.with(|runtime| {
             if runtime.router.neighbourhood.get(to).is_some() { Wake::Unknown } else { Wake::Rung }
         })

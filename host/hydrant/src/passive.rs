@@ -12,11 +12,11 @@ use std::sync::{Mutex, PoisonError};
 use hydrant_core::Address;
 use hydrant_offload::{NOTICES, POSTBOX};
 
-use crate::access::Posting;
-use crate::patience::regardless;
+use crate::access::{Posting, Shelved};
+use crate::patience::{Patience, regardless};
 use crate::pointer::Place;
 use crate::wait::Wake;
-use crate::{Cause, GlobalPtr, Job, MAX_PASSIVE, NOTICE_SLOTS, Rank, Result};
+use crate::{Cause, GlobalPtr, Job, MAX_PASSIVE, NOTICE_SLOTS, Rank, Result, Transfer};
 
 const TRAYS: usize = (POSTBOX.end - POSTBOX.start) as usize / MAX_PASSIVE;
 /// The slots after the user's: a receipt for each tray, then an offer from each rank.
@@ -31,6 +31,14 @@ pub(crate) struct Postbox {
     trays: Mutex<[Tray; TRAYS]>,
     /// Offers are looked at from here on, so that no sender is passed over for ever.
     next_sender: AtomicU32,
+    /// Gets that a timeout left under way, by sender, and the buffer for the next such get.
+    unfinished: Mutex<Unfinished>,
+}
+
+#[derive(Default)]
+struct Unfinished {
+    gets: Vec<(Rank, Shelved<u8>)>,
+    spare: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -118,13 +126,39 @@ impl Job {
         let most = into.len();
         let fetched =
             into.get_mut(..len).ok_or_else(|| Cause::PayloadTooLarge { len, most }.into());
-        if let Err(error) = fetched.and_then(|into| self.get(tray_on(source, tray), into)) {
+        if let Err(error) = fetched.and_then(|into| self.empty_tray(tray_on(source, tray), into)) {
             self.postbox.next_sender.store(source, Relaxed);
             self.signal(self.rank(), OFFERS + source, offer)?;
             return Err(error);
         }
         regardless(|| self.signal(source, RECEIPTS + tray as u32, 1))?;
         Ok(Received { source, len })
+    }
+
+    /// A get that a repeat goes on with, or timeouts shorter than a round trip would never end.
+    fn empty_tray(&self, tray: GlobalPtr<u8>, into: &mut [u8]) -> Result<()> {
+        let unfinished = || self.postbox.unfinished.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = unfinished().gets.extract_if(.., |(source, _)| *source == tray.rank()).next();
+        let is_mapped = self.directory.find(tray.place, into.len())?.is_some();
+        let get = match earlier {
+            Some((_, get)) => Transfer::resume(self, get),
+            None if is_mapped || Patience::current().deadline.is_none() => {
+                return self.get(tray, into);
+            }
+            None => {
+                let mut buffer = std::mem::take(&mut unfinished().spare);
+                buffer.resize(into.len(), 0);
+                self.start_get(tray, buffer)?
+            }
+        };
+        if let Err(error) = get.event().wait() {
+            unfinished().gets.push((tray.rank(), get.shelve()));
+            return Err(error);
+        }
+        let buffer = get.wait()?;
+        into.copy_from_slice(&buffer);
+        unfinished().spare = buffer;
+        Ok(())
     }
 
     fn take_offer(&self) -> Option<(Rank, u32)> {

@@ -21,7 +21,7 @@ impl Patience {
     }
 
     #[inline(always)]
-    fn during<R>(self, calls: impl FnOnce() -> R) -> R {
+    pub fn during<R>(self, calls: impl FnOnce() -> R) -> R {
         struct Restore(Patience);
         impl Drop for Restore {
             #[inline(always)]
@@ -40,7 +40,7 @@ impl Patience {
 /// |---|---|---|
 /// | room to start | [`Declined`](crate::Cause::Declined) | Nothing was done. |
 /// | a group, an event, a notification, a condition, a passive receive | [`Timeout`](crate::Cause::Timeout) | Wait again, or not. |
-/// | a barrier, or another collective call | `Timeout` | The same call goes on with it, and counts once. |
+/// | a barrier, or another collective call but `finish` | `Timeout` | The same call goes on with it, and counts once. |
 /// | a blocking operation, or the end of a scope | `Timeout` | The buffers are free. What was started still takes effect, once, but results are thrown away. |
 /// | room for the rest of a call with several parts | `Timeout` | Only the earlier parts take effect. |
 ///

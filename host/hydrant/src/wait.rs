@@ -9,8 +9,9 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use hydrant_offload::{Backoff, Kicker, Listener, Manner};
+use hydrant_offload::{Backoff, Listener, Manner};
 
+use crate::job::Shared;
 use crate::patience::Patience;
 use crate::runtime::{BURST, Turn, Watcher};
 use crate::{Error, Job, Result};
@@ -46,7 +47,7 @@ impl Job {
             #[inline(always)]
             |runtime| {
                 self.shared.polls.store(self.shared.polls.load(Relaxed).wrapping_add(1), Relaxed);
-                let on_panic = WakeSleepers(&self.shared.kicker);
+                let on_panic = WakeSleepers(&self.shared);
                 let turn = runtime.poll(&self.directory, delayed);
                 std::mem::forget(on_panic);
                 turn
@@ -189,11 +190,12 @@ impl Job {
 }
 
 /// A handler that panics poisons the runtime, which sleeping threads have to find out.
-struct WakeSleepers<'a>(&'a Kicker);
+struct WakeSleepers<'a>(&'a Shared);
 
 impl Drop for WakeSleepers<'_> {
     fn drop(&mut self) {
-        self.0.kick();
+        self.0.kicker.kick();
+        self.0.beacon.flash();
     }
 }
 
@@ -204,7 +206,7 @@ impl Waiter<'_> {
     }
 }
 
-impl crate::job::Shared {
+impl Shared {
     /// Lets go of the watch, and wakes those who were relying on it.
     pub(crate) fn end_watch(&self) {
         // If the runtime is poisoned, the sleepers find that out for themselves.

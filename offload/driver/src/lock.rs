@@ -4,6 +4,7 @@
 //! an ordinary mutex, a program with one thread would pay that for each message.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -47,6 +48,8 @@ pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
     /// `None` for a turn by favour.
     turns: Option<MutexGuard<'a, u32>>,
+    /// Sharing a guard shares the value.
+    value: PhantomData<&'a mut T>,
 }
 
 impl<T> Lock<T> {
@@ -74,7 +77,8 @@ impl<T> Lock<T> {
     pub fn lock(&self) -> Result<Guard<'_, T>, LockError> {
         let favoured =
             thread_id() == self.home && !self.bias.is_occupied() && self.bias.try_enter(true);
-        Ok(Guard { lock: self, turns: if favoured { None } else { Some(self.lock_mutex()?) } })
+        let turns = if favoured { None } else { Some(self.lock_mutex()?) };
+        Ok(Guard { lock: self, turns, value: PhantomData })
     }
 
     /// Runs `work` in a turn. If it panics, the lock is poisoned before anything else unwinds.
@@ -85,6 +89,13 @@ impl<T> Lock<T> {
         let result = work(&mut guard);
         std::mem::forget(on_panic);
         Ok(result)
+    }
+
+    /// For the thread that holds it: refuses every later turn.
+    #[cold]
+    pub fn poison(&self) {
+        self.poisoned.store(true, Relaxed);
+        self.bias.withdraw();
     }
 
     #[inline(never)]
@@ -128,8 +139,14 @@ struct Poison<'a, T>(&'a Lock<T>);
 impl<T> Drop for Poison<'_, T> {
     #[cold]
     fn drop(&mut self) {
-        self.0.poisoned.store(true, Relaxed);
-        self.0.bias.withdraw();
+        self.0.poison();
+    }
+}
+
+impl<T> Guard<'_, T> {
+    /// Whether the lock has been poisoned during this turn.
+    pub fn is_poisoned(&self) -> bool {
+        self.lock.poisoned.load(Relaxed)
     }
 }
 

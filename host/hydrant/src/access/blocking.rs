@@ -1,9 +1,10 @@
 //! One-sided calls that wait.
 
+use hydrant_offload::LockError;
 use zerocopy::IntoBytes;
 
 use super::{Posting, Rest};
-use crate::runtime::Tag;
+use crate::runtime::{Runtime, Tag};
 use crate::wait::Wake;
 use crate::{GlobalPtr, Job, Number, Op, Plain, Result};
 
@@ -156,8 +157,12 @@ struct Release<'a> {
 impl Drop for Release<'_> {
     #[cold]
     fn drop(&mut self) {
-        // This fails only if the job is poisoned, and then nothing touches a buffer again.
         // SAFETY: the buffers are still valid, since the call that borrowed them has not ended.
-        let _ = self.job.with(|runtime| unsafe { runtime.router.remote.release(self.tag) });
+        let release = |runtime: &mut Runtime| unsafe { runtime.router.remote.release(self.tag) };
+        // With a draft still open on this thread, the one way left is that nothing runs again.
+        if self.job.shared.runtime.with(release) == Err(LockError::Reentered) {
+            self.job.shared.runtime.poison();
+            self.job.shared.kicker.kick();
+        }
     }
 }

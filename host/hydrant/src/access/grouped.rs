@@ -54,7 +54,7 @@ impl<'buffers> Group<'_, 'buffers> {
     }
 
     /// Starts a [`Job::copy`](crate::Job::copy). The source should stay as it is until the
-    /// [`local_event`](Self::local_event).
+    /// [`event`](Self::event) or, if it is on this rank, the [`local_event`](Self::local_event).
     #[inline]
     pub fn copy<T: Plain>(&self, from: GlobalPtr<T>, to: GlobalPtr<T>, count: usize) -> Result<()> {
         self.begin(|| {
@@ -98,7 +98,7 @@ impl<'buffers> Group<'_, 'buffers> {
         self.start(|posting| posting.notify(board, notice.slot, notice.value))
     }
 
-    /// A [`put`](Self::put), then a [`notify`](Self::notify) to its target unless the put fails.
+    /// A [`put`](Self::put), then a [`notify`](Self::notify) to its target unless its segment has gone.
     #[inline]
     pub fn put_notify<T: Plain>(
         &self,
@@ -156,6 +156,8 @@ impl<'buffers> Group<'_, 'buffers> {
         write: impl FnOnce() -> Result<Option<Rest<'a>>>,
     ) -> Result<()> {
         check_notice(notice)?;
+        // A store to mapped memory takes no lock, and must not be made if the notification would fail.
+        self.job.with(|_| ())?;
         self.start(|posting| {
             let (Notice { slot, value }, mut rest) = (notice, write()?);
             if let Some(Rest { peer, operation }) = rest {

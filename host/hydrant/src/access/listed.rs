@@ -9,7 +9,7 @@ use super::Posting;
 use crate::pointer::Place;
 use crate::{Cause, GlobalPtr, Group, Plain, Result};
 
-/// Every piece is checked before any is moved. The lists need last only for the call.
+/// Every piece is checked before any is moved. A list of places need last only for the call.
 impl<'buffers> Group<'_, 'buffers> {
     /// Puts the elements of `from`, in order, into the ranges `to`: each a start and a count.
     ///

@@ -15,6 +15,7 @@ use hydrant_core::{Address, Atomic, Operation};
 use hydrant_offload::raw;
 
 pub use self::strided::Dim;
+pub(crate) use self::transfer::Shelved;
 pub use self::transfer::Transfer;
 use crate::error::refused;
 use crate::pointer::Place;

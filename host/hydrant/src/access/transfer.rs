@@ -55,7 +55,22 @@ impl Job {
     }
 }
 
-impl<T: Plain> Transfer<'_, T> {
+/// A transfer that has been put aside, where it cannot borrow its job.
+pub(crate) struct Shelved<T> {
+    tag: Option<Tag>,
+    buffer: Vec<T>,
+}
+
+impl<'job, T: Plain> Transfer<'job, T> {
+    /// The job keeps the result, and so drops it only once its core can no longer run.
+    pub(crate) fn shelve(mut self) -> Shelved<T> {
+        Shelved { tag: self.tag.take(), buffer: mem::take(&mut self.buffer) }
+    }
+
+    pub(crate) fn resume(job: &'job Job, Shelved { tag, buffer }: Shelved<T>) -> Self {
+        Self { job, tag, buffer }
+    }
+
     /// Happens when it has finished. Unlike [`wait`](Self::wait), a wait for this can be repeated.
     pub fn event(&self) -> Event<'_> {
         Event { job: self.job, tag: self.tag, goal: Goal::Finished }
