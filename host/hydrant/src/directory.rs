@@ -83,10 +83,11 @@ impl Directory {
         } else if place.rank < self.ranks && place.key != 0 && fits(place.size) {
             return Ok(None);
         }
-        self.find_anew(place.offset, place.size, place.rank, place.key, len)
+        let start = self.find_anew(place.offset, place.size, place.rank, place.key, len)?;
+        Ok(start.map(|start| Mapped { start, len }))
     }
 
-    /// It takes a place in pieces, so that the fast path need not build one in memory.
+    /// It takes a place in pieces, and gives no length, so that the fast path keeps both in registers.
     #[cold]
     #[inline(never)]
     fn find_anew(
@@ -96,7 +97,7 @@ impl Directory {
         rank: Rank,
         key: u32,
         len: usize,
-    ) -> Result<Option<Mapped>> {
+    ) -> Result<Option<*mut u8>> {
         let place = Place { offset, size, rank, key };
         self.check_rank(rank)?;
         let extent = match self.boards.get(rank.wrapping_sub(self.first) as usize) {
@@ -109,7 +110,7 @@ impl Directory {
             let (segment, len, size) = (place.id(), len as u64, extent.len);
             return Err(Cause::OutOfBounds { rank, segment, offset, len, size }.into());
         }
-        Ok((extent.start != 0).then(|| Mapped { start: extent.at(offset as u64), len }))
+        Ok((extent.start != 0).then(|| extent.at(offset as u64)))
     }
 
     /// Brings a neighbour's segment up to date with that neighbour's list.
