@@ -38,6 +38,7 @@ fn main() -> hydrant::Result<ExitCode> {
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["rank", "common", traffic, ref filters @ ..] => cases::run(traffic, filters)?,
         ["rank", "forgotten_finish"] => scenes::forgotten_finish()?,
+        ["rank", "calls_from_handlers"] => scenes::calls_from_handlers()?,
         ["rank", program] => scenes::run(program)?,
         ["run", "-n", ..] => {
             let Launcher::Run(options) = Launcher::parse();

@@ -17,11 +17,15 @@ mod atomics;
 mod bad_addresses;
 mod bad_calls;
 mod barriers;
+mod drafts;
 mod finish;
 mod floods;
+mod groups;
 mod messages;
 mod overlap;
 mod segments;
+mod threads;
+mod timeouts;
 
 use hydrant::{Counters, Job, Result};
 
@@ -40,6 +44,10 @@ const TOPICS: &[&[Case]] = &[
     messages::CASES,
     floods::CASES,
     barriers::CASES,
+    groups::CASES,
+    drafts::CASES,
+    timeouts::CASES,
+    threads::CASES,
 ];
 
 /// These follow the check of the counters: they have targets refuse things, or send frames on shm.

@@ -1,8 +1,12 @@
 //! No data path allocates, in a rank or in an engine, not even the first time.
 
 use std::env;
+use std::time::Duration;
 
-use hydrant::{Job, MAX_MEDIUM, Op, RequestHandler, Result, Segment};
+use hydrant::{
+    Cause, Dim, GlobalPtr, Job, MAX_MEDIUM, MAX_PASSIVE, Notice, Op, RequestHandler, Result,
+    Segment, immediate, within,
+};
 use libtest_mimic::Trial;
 
 use super::PAIRS;
@@ -55,6 +59,10 @@ fn no_allocation(job: &Job) -> Result<()> {
             _ => request.reply_long(pong, args, back, &[1; 100]).unwrap(),
         }
     })?;
+    let quiet = job.on_reply(|_| {})?;
+    let ignore = job.on_request(move |request| {
+        request.prepare_medium(0, 100).unwrap().commit(quiet, &[], 10).unwrap();
+    })?;
     let at_first = allocator::count();
     let (mut buffer, mut results) = (vec![1; 5 * MIB], vec![0; 20_000]);
     let before = allocator::count();
@@ -66,6 +74,11 @@ fn no_allocation(job: &Job) -> Result<()> {
     buffer = job.start_get(to, buffer)?.wait()?;
     messages(job, &bytes, ping, &buffer)?;
     job.wait_until(|| replies.count() == MESSAGES as usize)?;
+    completion(job, to, &buffer)?;
+    scattered(job, to, &mut buffer)?;
+    drafts(job, to, ignore)?;
+    impatience(job, ignore)?;
+    passive(job, &mut buffer)?;
     job.poll()?;
     job.barrier()?;
     assert_eq!(allocator::count() - before, 0, "the rank allocated");
@@ -105,4 +118,86 @@ fn messages(job: &Job, bytes: &Segment<u8>, ping: RequestHandler, buffer: &[u8])
             _ => job.request_long(bytes.at(to, 0), ping, &[number], &buffer[..MAX_MEDIUM + 1]),
         }
     })
+}
+
+fn completion(job: &Job, to: GlobalPtr<u8>, buffer: &[u8]) -> Result<()> {
+    let (group, queue) = (job.group()?, job.queue(1)?);
+    for len in [8, 5 * KIB, 100 * KIB] {
+        group.put_now(to, &buffer[..len])?;
+    }
+    for _ in 0..1000 {
+        group.split()?.update(to.cast(), Op::Max(1.5f32))?;
+    }
+    queue.put_notify(to, &[1], Notice { slot: 0, value: 1 })?;
+    assert_eq!(queue.write(to, 1).unwrap_err().cause(), &Cause::QueueFull);
+    let mut events = [Some(group.local_event()), Some(group.event()), Some(queue.event())];
+    job.test_some(&mut events)?;
+    job.wait_some(&mut events)?;
+    job.wait_all(&mut events)?;
+    job.fetch(to.cast(), Op::Multiply(3i64))?;
+    group.notify(to.rank(), Notice { slot: 1, value: 1 })?;
+    let mut word = [0; 8];
+    job.scope(|scope| scope.get_notify(to, &mut word, Notice { slot: 2, value: 1 }))?;
+    for slot in 0..3 {
+        job.wait_notice(slot..slot + 1)?;
+        job.reset_notice(slot)?;
+    }
+    group.wait()
+}
+
+fn scattered(job: &Job, at: GlobalPtr<u8>, buffer: &mut [u8]) -> Result<()> {
+    // Pieces that are packed, and pieces that go direct.
+    for piece in [8, 2 * KIB] {
+        let step = 2 * piece as isize;
+        let dims =
+            [(50, step), (4, 50 * step)].map(|(count, step)| Dim { count, from: step, to: step });
+        let starts = [0, 3, 7].map(|index| at + index * piece);
+        let ranges = starts.map(|start| (start, piece));
+        job.scope(|scope| {
+            scope.put_strided(at, buffer, 0, piece, &dims)?;
+            scope.put_indexed(&starts, piece, &buffer[..3 * piece])?;
+            scope.put_vector(&ranges, &[&buffer[..3 * piece]])
+        })?;
+        job.scope(|scope| scope.get_strided(at, buffer, 0, piece, &dims))?;
+        job.scope(|scope| scope.get_indexed(&starts, piece, &mut buffer[..3 * piece]))?;
+        let mut into = [&mut buffer[..3 * piece]];
+        job.scope(|scope| scope.get_vector(&ranges, &mut into))?;
+    }
+    Ok(())
+}
+
+fn drafts(job: &Job, at: GlobalPtr<u8>, handler: RequestHandler) -> Result<()> {
+    for to in [job.rank(), at.rank()] {
+        drop(job.prepare_medium(to, 0, MAX_MEDIUM)?);
+        job.prepare_medium(to, 1, MAX_MEDIUM)?.commit(handler, &[1], 100)?;
+    }
+    job.prepare_long(at, 0, 100)?.commit(handler, &[], 100)
+}
+
+fn impatience(job: &Job, handler: RequestHandler) -> Result<()> {
+    let brief = Duration::from_millis(3);
+    let waits = [
+        within(brief, || job.wait_until(|| false)),
+        within(brief, || job.wait_notice(9..10).map(drop)),
+    ];
+    assert!(waits.iter().all(|it| it.as_ref().is_err_and(|it| *it.cause() == Cause::Timeout)));
+    let send = || job.request_medium(next(job), handler, &[], &[0u8; MAX_MEDIUM]);
+    // Nobody receives meanwhile, so these are sure to run out of room.
+    let trays = || job.start_send(job.rank(), &[]);
+    let letters = [(); 256].map(|()| immediate(trays));
+    assert_eq!(letters[255].as_ref().unwrap_err().cause(), &Cause::Declined);
+    letters.iter().flatten().try_for_each(|_| job.receive(&mut []).map(drop))?;
+    for outcome in (0..1000).map(|_| immediate(send)) {
+        assert!(outcome.is_ok() || outcome.is_err_and(|it| *it.cause() == Cause::Declined));
+    }
+    job.barrier()
+}
+
+fn passive(job: &Job, buffer: &mut [u8]) -> Result<()> {
+    for len in [0, 100, MAX_PASSIVE] {
+        let sending = job.start_send(next(job), &buffer[..len])?;
+        job.receive(buffer)?;
+        sending.wait()?;
+    }
+    Ok(())
 }

@@ -9,16 +9,21 @@ macro_rules! programs {
 
 mod absent;
 mod allocation;
+mod away;
 mod endings;
 mod garbage;
+mod impatient;
 mod limits;
+mod reentry;
 mod sleeping;
 mod stopped;
+mod waiters;
 
 use hydrant::{Job, Result};
 use libtest_mimic::Trial;
 
 pub use self::endings::forgotten_finish;
+pub use self::reentry::calls_from_handlers;
 use crate::launch::{Launch, announce, announce_end};
 
 /// It runs between `join` and `finish`.
@@ -28,11 +33,15 @@ type Scene = (&'static [Program], fn() -> Vec<Trial>);
 const SCENES: &[Scene] = &[
     (absent::PROGRAMS, absent::trials),
     (allocation::PROGRAMS, allocation::trials),
+    (away::PROGRAMS, away::trials),
     (endings::PROGRAMS, endings::trials),
     (garbage::PROGRAMS, garbage::trials),
+    (impatient::PROGRAMS, impatient::trials),
     (limits::PROGRAMS, limits::trials),
+    (&[], reentry::trials),
     (sleeping::PROGRAMS, sleeping::trials),
     (stopped::PROGRAMS, stopped::trials),
+    (waiters::PROGRAMS, waiters::trials),
 ];
 
 /// Every link with every placement, for two ranks.
