@@ -17,13 +17,23 @@ mod atomics;
 mod bad_addresses;
 mod bad_calls;
 mod barriers;
+#[allow(unsafe_code)]
+mod bound;
 mod drafts;
 mod finish;
 mod floods;
+mod forged;
 mod groups;
+mod kinds;
+mod lifecycle;
+mod listed;
 mod messages;
+mod notices;
+mod numbers;
 mod overlap;
+mod passive;
 mod segments;
+mod strided;
 mod threads;
 mod timeouts;
 
@@ -51,7 +61,15 @@ const TOPICS: &[&[Case]] = &[
 ];
 
 /// These follow the check of the counters: they have targets refuse things, or send frames on shm.
-const LATE_TOPICS: &[&[Case]] = &[];
+const LATE_TOPICS: &[&[Case]] = &[forged::CASES, 
+    numbers::CASES,
+    notices::CASES,
+    strided::CASES,
+    listed::CASES,
+    lifecycle::CASES,
+    bound::CASES,
+    passive::CASES,
+];
 
 /// Runs the cases whose names contain one of `filters`, or all if there are none.
 pub fn run(traffic: &str, filters: &[&str]) -> Result<()> {

@@ -13,7 +13,9 @@ mod away;
 mod endings;
 mod garbage;
 mod impatient;
+mod large;
 mod limits;
+mod memory;
 mod reentry;
 mod sleeping;
 mod stopped;
@@ -37,7 +39,9 @@ const SCENES: &[Scene] = &[
     (endings::PROGRAMS, endings::trials),
     (garbage::PROGRAMS, garbage::trials),
     (impatient::PROGRAMS, impatient::trials),
+    (large::PROGRAMS, large::trials),
     (limits::PROGRAMS, limits::trials),
+    (memory::PROGRAMS, memory::trials),
     (&[], reentry::trials),
     (sleeping::PROGRAMS, sleeping::trials),
     (stopped::PROGRAMS, stopped::trials),
