@@ -2,6 +2,7 @@
 
 use hydrant::{Cause, GlobalPtr, Job, Op, RequestHandler, Result, Segment};
 
+use super::forged::SEGMENT_BYTE;
 use crate::data::{cause, next, store};
 
 cases![
@@ -146,7 +147,6 @@ fn unknown_rank(job: &Job) -> Result<()> {
 
 /// Any bytes are a pointer, so one that was read from the wrong place can name any segment.
 fn unknown_segment(job: &Job) -> Result<()> {
-    const SEGMENT_BYTE: usize = 20;
     let victim = Victim::new(job)?;
     let scratch = job.attach::<u8>(size_of::<GlobalPtr<u64>>())?;
     let slot = scratch.at(job.rank(), 0).cast();

@@ -61,7 +61,8 @@ const TOPICS: &[&[Case]] = &[
 ];
 
 /// These follow the check of the counters: they have targets refuse things, or send frames on shm.
-const LATE_TOPICS: &[&[Case]] = &[forged::CASES, 
+const LATE_TOPICS: &[&[Case]] = &[
+    forged::CASES,
     numbers::CASES,
     notices::CASES,
     strided::CASES,

@@ -36,19 +36,24 @@ fn no_allocation_with_engines(job: &Job) -> Result<()> {
     let engines = processes::engines();
     assert!(!engines.is_empty());
     let counts = || Vec::from_iter(engines.iter().map(processes::id).map(allocator::count_of));
-    // An engine sets up its cores after the ranks have joined, and before it carries this.
+    // An engine sets up its cores, and maps a new segment, before this returns.
+    let bytes = job.attach::<u8>(10 * MIB)?;
     job.barrier()?;
     let before = counts();
     assert!(!before.contains(&0), "an engine is not counting");
     job.barrier()?;
-    no_allocation(job)?;
+    use_every_path(job, bytes)?;
     assert_eq!(counts(), before, "an engine allocated");
     job.barrier()?;
     Ok(())
 }
 
 fn no_allocation(job: &Job) -> Result<()> {
-    let (bytes, replies) = (job.attach::<u8>(10 * MIB)?, Checklist::new(job, MESSAGES as usize));
+    use_every_path(job, job.attach::<u8>(10 * MIB)?)
+}
+
+fn use_every_path(job: &Job, bytes: Segment<u8>) -> Result<()> {
+    let replies = Checklist::new(job, MESSAGES as usize);
     let (list, parts) = (replies.clone(), bytes.clone());
     let pong = job.on_reply(move |reply| list.tick(reply.source(), reply.args()[0]))?;
     let ping = job.on_request(move |request| {

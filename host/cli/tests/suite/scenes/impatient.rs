@@ -35,19 +35,16 @@ pub fn trials() -> Vec<Trial> {
 
 /// Rank 0 runs `work` while rank 1 is stopped. *Collective.*
 fn while_stopped(job: &Job, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let (target, ready) = (&processes::ranks(job)?[1], job.attach::<u32>(1)?);
+    let (target, resumed) = (&processes::ranks(job)?[1], job.attach::<u32>(1)?);
     if job.rank() == 1 {
-        // Rank 0 now needs nothing more from here.
-        job.wait_until(|| ready.local()[0].get() == 1)?;
-        return job.wait_until(|| ready.local()[0].get() == 2);
+        return job.wait_until(|| resumed.local()[0].get() == 1);
     }
-    job.write(ready.at(1, 0), 1)?;
     target.signal(Signal::STOP);
     job.wait_until(|| is_stopped(target))?;
     work()?;
     announce(job, "the target's return");
     target.signal(Signal::CONT);
-    job.write(ready.at(1, 0), 2)
+    job.write(resumed.at(1, 0), 1)
 }
 
 #[track_caller]
