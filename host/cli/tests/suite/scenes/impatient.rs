@@ -12,7 +12,12 @@ use crate::data::{KIB, assert_same, await_bytes, cause, load, pattern};
 use crate::launch::announce;
 use crate::processes::{self, is_stopped};
 
-programs![operations_time_out, operations_are_declined, sends_are_declined];
+programs![
+    operations_time_out,
+    only_earlier_parts_take_effect,
+    operations_are_declined,
+    sends_are_declined
+];
 
 const BRIEF: Duration = Duration::from_millis(20);
 
@@ -28,6 +33,7 @@ pub fn trials() -> Vec<Trial> {
         "--link udp --progress thread --fault loss=0.1,dup=0.05,reorder=0.1",
     ];
     let mut trials = passing("operations_time_out", 2, &held_up);
+    trials.extend(passing("only_earlier_parts_take_effect", 2, &held_up));
     trials.extend(passing("operations_are_declined", 2, &held_up));
     trials.extend(passing("sends_are_declined", 2, PAIRS));
     trials
@@ -106,6 +112,26 @@ fn operations_time_out(job: &Job) -> Result<()> {
     assert_eq!(job.read(counter)?, 11_111);
     assert_eq!(black_box((&got, &earlier)), (&[[5]; 3], &5), "a late result was stored");
     assert_eq!(job.test_notice(0..2)?, None, "a get that was thrown away was announced");
+    Ok(())
+}
+
+/// The list has more pieces than all the queues on the way hold.
+fn only_earlier_parts_take_effect(job: &Job) -> Result<()> {
+    const PIECES: usize = 500_000;
+    let (words, group) = (job.attach::<u32>(2 * PIECES)?, job.group()?);
+    while_stopped(job, || {
+        let starts = Vec::from_iter((0..PIECES).map(|index| words.at(1, 2 * index)));
+        times_out(|| group.put_indexed(&starts, 1, vec![1; PIECES].leak()));
+        Ok(())
+    })?;
+    group.wait()?;
+    job.barrier()?;
+    if job.rank() == 1 {
+        let found = words.to_vec();
+        let landed = found.iter().step_by(2).take_while(|&&word| word == 1).count();
+        assert!((1..PIECES).contains(&landed), "{landed} pieces landed");
+        assert_eq!(found.iter().sum::<u32>(), landed as u32, "a later piece landed");
+    }
     Ok(())
 }
 
