@@ -160,14 +160,20 @@ impl<'job, 'buffers> Group<'job, 'buffers> {
     /// Counts one call against a queue's depth, unless it fails having started nothing.
     #[inline(always)]
     pub(crate) fn start(&self, call: impl FnOnce(&mut Posting) -> Result<()>) -> Result<()> {
-        if let Some(depth) = &self.depth {
-            depth.take()?;
-        }
+        self.charge()?;
         let mut posting = Posting::new(self.job, self.tag);
         let outcome = call(&mut posting);
-        if let (Err(_), Some(depth)) = (&outcome, &self.depth)
-            && !posting.begun
-        {
+        self.refund(outcome, posting.begun)
+    }
+
+    #[inline(always)]
+    pub(crate) fn charge(&self) -> Result<()> {
+        self.depth.as_ref().map_or(Ok(()), Depth::take)
+    }
+
+    #[inline(always)]
+    pub(crate) fn refund(&self, outcome: Result<()>, begun: bool) -> Result<()> {
+        if let (Err(_), Some(depth), false) = (&outcome, &self.depth, begun) {
             depth.give_back();
         }
         outcome

@@ -17,8 +17,9 @@ use crate::error::setup;
 use crate::job::Shared;
 use crate::runtime::Watcher;
 
-/// A program that has not polled for this long, or twice it at most, is away.
-const ATTENTION_SPAN: Duration = Duration::from_millis(1);
+/// A program that has not polled for one span is away. Each look takes its core for some tens of
+/// microseconds in a virtual machine, so the span doubles while it stays attentive.
+const SPANS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(4));
 
 /// Stops the thread when dropped.
 pub(crate) struct Helper {
@@ -60,10 +61,16 @@ impl Drop for Helper {
 }
 
 fn run(shared: &Shared, stop: &AtomicBool) -> Result<(), LockError> {
+    let mut span = SPANS.0;
     while !stop.load(SeqCst) {
         let polls = shared.polls.load(Relaxed);
-        thread::park_timeout(ATTENTION_SPAN);
-        Shift { shared, stop, polls, pushes: None }.serve()?;
+        thread::park_timeout(span);
+        if shared.polls.load(Relaxed) == polls {
+            Shift { shared, stop, polls, pushes: None }.serve()?;
+            span = SPANS.0;
+        } else {
+            span = (2 * span).min(SPANS.1);
+        }
     }
     Ok(())
 }

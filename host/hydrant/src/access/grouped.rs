@@ -1,7 +1,7 @@
 //! The contiguous operations of a group.
 
-use hydrant_core::Operation;
 use hydrant_core::shared::command::COPY_LIMIT;
+use hydrant_core::{Address, Operation};
 use zerocopy::IntoBytes;
 
 use super::{Posting, Rest};
@@ -94,7 +94,7 @@ impl<'buffers> Group<'_, 'buffers> {
     pub fn notify(&self, rank: Rank, notice: Notice) -> Result<()> {
         check_notice(notice)?;
         self.job.directory.check_rank(rank)?;
-        let board = Place::on_board(rank, hydrant_core::Address::board(0));
+        let board = Place::on_board(rank, Address::board(0));
         self.start(|posting| posting.notify(board, notice.slot, notice.value))
     }
 
@@ -140,12 +140,38 @@ impl<'buffers> Group<'_, 'buffers> {
 
     #[inline(always)]
     fn begin<'a>(&self, operation: impl FnOnce() -> Result<Option<Rest<'a>>>) -> Result<()> {
-        // SAFETY: every buffer that outlasts this call is borrowed for `'buffers`. That is for ever,
-        // or until a scope has ended, which leaves its tags done or released.
-        self.start(
+        self.charge()?;
+        match operation() {
+            Ok(None) => Ok(()),
+            Ok(Some(Rest { peer, operation: Operation::PutCopy { to, data } })) => {
+                self.post_copy(peer, to, data)
+            }
+            Ok(Some(rest)) => self.post(rest),
+            Err(error) => self.refund(Err(error), false),
+        }
+    }
+
+    /// The commonest operation has a way of its own, on which none is built in memory.
+    #[inline(never)]
+    fn post_copy(&self, peer: Rank, to: Address, data: &[u8]) -> Result<()> {
+        let posted = self.job.with(
             #[inline(always)]
-            |posting| unsafe { posting.post(operation()?) },
-        )
+            |runtime| runtime.router.remote.put_copy(peer, to, data, self.tag),
+        );
+        if posted == Ok(true) {
+            Ok(())
+        } else {
+            self.post(Rest { peer, operation: Operation::PutCopy { to, data } })
+        }
+    }
+
+    #[inline(never)]
+    fn post(&self, rest: Rest) -> Result<()> {
+        let mut posting = Posting::new(self.job, self.tag);
+        // SAFETY: every buffer that outlasts `begin` is borrowed for `'buffers`. That is for ever,
+        // or until a scope has ended, which leaves its tags done or released.
+        let outcome = unsafe { posting.post(Some(rest)) };
+        self.refund(outcome, posting.begun)
     }
 
     #[inline(always)]
@@ -163,7 +189,7 @@ impl<'buffers> Group<'_, 'buffers> {
             if let Some(Rest { peer, operation }) = rest {
                 // A small write then shares its frame with the notification.
                 let pair = [operation, Operation::Notify { slot, value, guard: to.address() }];
-                // SAFETY: as in `begin`.
+                // SAFETY: as in `post`.
                 match self.job.with(|runtime| unsafe {
                     runtime.router.remote.post_pair(peer, pair, self.tag)
                 })? {
@@ -172,7 +198,7 @@ impl<'buffers> Group<'_, 'buffers> {
                     Posted::Nothing => {}
                 }
             }
-            // SAFETY: as in `begin`.
+            // SAFETY: as in `post`.
             unsafe { posting.post(rest) }?;
             posting.notify(to, slot, value)
         })
@@ -187,7 +213,7 @@ impl<'buffers> Group<'_, 'buffers> {
         self.start(|posting| {
             let own = self.split()?;
             let mut part = Posting::new(self.job, own.tag);
-            // SAFETY: as in `begin`.
+            // SAFETY: as in `post`.
             let posted = unsafe { part.post(read()?) };
             posting.begun = part.begun;
             posted?;

@@ -165,27 +165,8 @@ impl<'job> Posting<'job> {
     /// # Safety
     ///
     /// As for `post`.
-    #[inline(always)]
-    pub unsafe fn command(&mut self, peer: Rank, command: Command) -> Result<()> {
-        let tag = self.tag;
-        // The commonest operation has a way of its own, on which no command is built in memory.
-        if let Command::Post(Operation::PutCopy { to, data }) = command
-            && self.job.with(
-                #[inline(always)]
-                |runtime| runtime.router.remote.put_copy(peer, to, data, tag),
-            )?
-        {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.command_when_room(peer, command) }
-    }
-
-    /// # Safety
-    ///
-    /// As for `post`.
     #[inline(never)]
-    unsafe fn command_when_room(&mut self, peer: Rank, mut command: Command) -> Result<()> {
+    pub unsafe fn command(&mut self, peer: Rank, mut command: Command) -> Result<()> {
         let (job, tag) = (self.job, self.tag);
         let mut attempt = || {
             // SAFETY: the caller's promise.

@@ -176,7 +176,7 @@ impl Remote {
     }
 
     /// A short way to [`post`](Self::post) a copied put. If it returns false, nothing was done.
-    #[inline(never)]
+    #[inline(always)]
     pub fn put_copy(&mut self, peer: Rank, to: Address, data: &[u8], tag: Tag) -> bool {
         let operation = Operation::PutCopy { to, data };
         let posted = match &mut self.placement {
