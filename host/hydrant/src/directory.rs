@@ -40,6 +40,28 @@ pub(crate) struct Directory {
     mappings: Mutex<HashMap<(Rank, u8), Mapping>>,
 }
 
+/// The table alone. A put's rate is set by the loads that lead to its address, so a group that
+/// keeps this saves one.
+#[derive(Clone, Copy)]
+pub(crate) struct Shortcut<'a> {
+    first: Rank,
+    parts: &'a [[AtomicPtr<Part>; 256]],
+}
+
+impl Shortcut<'_> {
+    /// As [`Directory::find`], for a valid range of a neighbour's segment that has been used before.
+    #[inline(always)]
+    pub fn find(self, place: Place, len: usize) -> Option<Option<Mapped>> {
+        let row = self.parts.get(place.rank.wrapping_sub(self.first) as usize)?;
+        // SAFETY: every pointer in the table is to a part that is never changed or freed.
+        let part = unsafe { &*row[usize::from(place.id())].load(Acquire) };
+        let is_live = part.key == place.key && part.listed.load(Relaxed) == part.state;
+        let range = Mapped { start: part.extent.at(place.offset as u64), len };
+        (is_live && place.address().within(len as u64, part.extent.len).is_ok())
+            .then_some((part.extent.start != 0).then_some(range))
+    }
+}
+
 impl Directory {
     /// `boards` are those of the neighbours, the ranks from `first` on.
     pub fn new(rank: Rank, ranks: u32, first: Rank, boards: Vec<BoardView>) -> Self {
@@ -66,21 +88,23 @@ impl Directory {
         self.boards[(self.rank - self.first) as usize].board
     }
 
+    #[inline(always)]
+    pub fn shortcut(&self) -> Shortcut<'_> {
+        Shortcut { first: self.first, parts: &self.parts }
+    }
+
     /// Checks `len` bytes at `place`, and finds them if this process can map them.
     #[inline(always)]
     pub fn find(&self, place: Place, len: usize) -> Result<Option<Mapped>> {
-        let fits = |size| place.address().within(len as u64, size).is_ok();
-        if let Some(row) = self.parts.get(place.rank.wrapping_sub(self.first) as usize) {
-            // SAFETY: every pointer in the table is to a part that is never changed or freed.
-            let part = unsafe { &*row[usize::from(place.id())].load(Acquire) };
-            if part.key == place.key
-                && part.listed.load(Relaxed) == part.state
-                && fits(part.extent.len)
-            {
-                let start = part.extent.at(place.offset as u64);
-                return Ok((part.extent.start != 0).then_some(Mapped { start, len }));
-            }
-        } else if place.rank < self.ranks && place.key != 0 && fits(place.size) {
+        if let Some(known) = self.shortcut().find(place, len) {
+            return Ok(known);
+        }
+        let is_far = place.rank.wrapping_sub(self.first) as usize >= self.parts.len();
+        if is_far
+            && place.rank < self.ranks
+            && place.key != 0
+            && place.address().within(len as u64, place.size).is_ok()
+        {
             return Ok(None);
         }
         let start = self.find_anew(place.offset, place.size, place.rank, place.key, len)?;
@@ -117,7 +141,7 @@ impl Directory {
     fn map(&self, place: Place, view: &BoardView) -> Result<Extent> {
         let mut mappings = self.mappings.lock().unwrap_or_else(PoisonError::into_inner);
         let (id, gone) = (place.id(), || Error::from(Cause::UnknownSegment));
-        // SAFETY: as in `find`.
+        // SAFETY: as in `Shortcut::find`.
         let known = unsafe { &*self.slot(place.rank, id).load(Acquire) };
         if known.listed.load(Relaxed) == known.state {
             return if known.key == place.key { Ok(known.extent) } else { Err(gone()) };

@@ -6,6 +6,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::access::Posting;
+use crate::cell::Mapped;
+use crate::directory::Shortcut;
+use crate::pointer::Place;
 use crate::runtime::{Goal, Tag};
 use crate::{Error, Event, Job, Result};
 
@@ -39,6 +42,7 @@ pub struct Group<'job, 'buffers> {
     /// What waits for the rest of it once it is dropped.
     heir: Tag,
     depth: Option<Depth>,
+    shortcut: Shortcut<'job>,
     /// Invariant, or a borrow could be shortened to end before the group does.
     buffers: PhantomData<fn(&'buffers ()) -> &'buffers ()>,
 }
@@ -100,7 +104,14 @@ impl Job {
 impl<'job, 'buffers> Group<'job, 'buffers> {
     #[inline(always)]
     fn new(job: &'job Job, tag: Tag, heir: Tag) -> Self {
-        Self { job, tag, heir, depth: None, buffers: PhantomData }
+        Self {
+            job,
+            tag,
+            heir,
+            depth: None,
+            shortcut: job.directory.shortcut(),
+            buffers: PhantomData,
+        }
     }
 
     /// A group for operations that are to be waited for apart: one, as an explicit event, or
@@ -164,6 +175,12 @@ impl<'job, 'buffers> Group<'job, 'buffers> {
         let mut posting = Posting::new(self.job, self.tag);
         let outcome = call(&mut posting);
         self.refund(outcome, posting.begun)
+    }
+
+    /// A range that this process is known to map, if there is no depth to count against.
+    #[inline(always)]
+    pub(crate) fn at_hand(&self, place: Place, len: usize) -> Option<Mapped> {
+        self.shortcut.find(place, len)?.filter(|_| self.depth.is_none())
     }
 
     #[inline(always)]

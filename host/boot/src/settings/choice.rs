@@ -26,8 +26,8 @@ pub enum LinkKind {
 pub enum Placement {
     /// The rank itself, inside library calls.
     Inline,
-    /// The caller while it is attentive; a sleeping thread takes over once work has waited about a
-    /// millisecond.
+    /// The caller while it is attentive; a sleeping thread takes over once it has not polled for
+    /// a few milliseconds.
     #[default]
     Thread,
     /// Its node's engine process.

@@ -17,10 +17,7 @@ impl<'buffers> Group<'_, 'buffers> {
     /// Starts a [`Job::put`](crate::Job::put).
     #[inline(always)]
     pub fn put<T: Plain>(&self, to: GlobalPtr<T>, data: &'buffers [T]) -> Result<()> {
-        self.begin(
-            #[inline(always)]
-            || self.job.begin_put(to.place, data.as_bytes()),
-        )
+        self.put_bytes(to.place, data.as_bytes())
     }
 
     /// Starts a put whose source is free again when this returns.
@@ -37,11 +34,8 @@ impl<'buffers> Group<'_, 'buffers> {
         if size_of::<T>() > COPY_LIMIT {
             return self.put_now(to, &[value]);
         }
-        // One this small is copied before `begin` returns.
-        self.begin(
-            #[inline(always)]
-            || self.job.begin_put(to.place, value.as_bytes()),
-        )
+        // One this small is copied before `put_bytes` returns.
+        self.put_bytes(to.place, value.as_bytes())
     }
 
     /// Starts a [`Job::get`](crate::Job::get).
@@ -136,6 +130,18 @@ impl<'buffers> Group<'_, 'buffers> {
         } else {
             self.read_then_notify(notice, copy)
         }
+    }
+
+    #[inline(always)]
+    fn put_bytes(&self, to: Place, data: &[u8]) -> Result<()> {
+        let Some(target) = self.at_hand(to, data.len()) else {
+            return self.begin(
+                #[inline(always)]
+                || self.job.begin_put(to, data),
+            );
+        };
+        super::store(target, data);
+        Ok(())
     }
 
     #[inline(always)]

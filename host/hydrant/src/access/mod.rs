@@ -17,6 +17,7 @@ use hydrant_offload::raw;
 pub use self::strided::Dim;
 pub(crate) use self::transfer::Shelved;
 pub use self::transfer::Transfer;
+use crate::cell::Mapped;
 use crate::error::refused;
 use crate::pointer::Place;
 use crate::runtime::{Posted, Tag};
@@ -31,6 +32,13 @@ pub(crate) struct Rest<'a> {
 
 fn private(buffer: *const u8) -> Address {
     Address::private(buffer.expose_provenance() as u64)
+}
+
+/// A put to mapped memory. A flag that is put after some data must not overtake it.
+#[inline(always)]
+fn store(target: Mapped, data: &[u8]) {
+    fence(Ordering::Release);
+    target.store(data);
 }
 
 /// Each of these checks an access, and does it at once if the target is mapped.
@@ -49,9 +57,7 @@ impl Job {
             };
             return Ok(Some(Rest { peer: to.rank, operation }));
         };
-        // A flag that is put after some data must not overtake it.
-        fence(Ordering::Release);
-        target.store(data);
+        store(target, data);
         Ok(None)
     }
 
