@@ -14,6 +14,7 @@ cases![
     a_small_buffer_leaves_the_message,
     timeouts_deliver_once,
     bad_sends_deliver_nothing,
+    receives_that_never_wait_get_there,
 ];
 
 const SIZES: [usize; 6] = [0, 1, MAX_PASSIVE, 257, MAX_PASSIVE - 1, 9000];
@@ -114,4 +115,19 @@ fn bad_sends_deliver_nothing(job: &Job) -> Result<()> {
     assert_eq!(cause(job.send(next(job), &vec![0; len])), Cause::PayloadTooLarge { len, most });
     assert_eq!(cause(job.send(ranks, b"")), Cause::UnknownRank { rank: ranks, ranks });
     assert_none_left(job)
+}
+
+/// Each call is far shorter than a round trip, so it has to go on from where the last one stopped.
+fn receives_that_never_wait_get_there(job: &Job) -> Result<()> {
+    let sending = job.start_send(next(job), &pattern(&[job.rank()], MAX_PASSIVE))?;
+    let (mut into, mut outcome) = (vec![0; MAX_PASSIVE], None);
+    job.wait_until(|| {
+        let attempt = within(Duration::ZERO, || job.receive(&mut into));
+        outcome =
+            Some(attempt).filter(|it| !it.as_ref().is_err_and(|it| *it.cause() == Cause::Timeout));
+        outcome.is_some()
+    })?;
+    assert_eq!(outcome.unwrap()?.source, previous(job));
+    assert_same(&into, &pattern(&[previous(job)], MAX_PASSIVE), "the message");
+    sending.wait()
 }
