@@ -35,10 +35,16 @@ pub(crate) struct Postbox {
     unfinished: Mutex<Unfinished>,
 }
 
-#[derive(Default)]
 struct Unfinished {
     gets: Vec<(Rank, Shelved<u8>)>,
     spare: Vec<u8>,
+}
+
+impl Default for Unfinished {
+    /// With room enough that one receiving thread never allocates.
+    fn default() -> Self {
+        Self { gets: Vec::with_capacity(TRAYS), spare: Vec::with_capacity(MAX_PASSIVE) }
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,6 +1,7 @@
 //! What the library's own threads need from the system.
 
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{mem, ptr};
@@ -17,6 +18,8 @@ pub fn thread_id() -> usize {
 }
 
 /// Starts a thread that takes none of the program's signals.
+///
+/// It waits until that runs, since a thread's start-up allocates, and must not fall among operations.
 pub fn spawn_deaf(
     name: &str,
     work: impl FnOnce() + Send + 'static,
@@ -28,9 +31,14 @@ pub fn spawn_deaf(
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
         before
     };
-    let thread = thread::Builder::new().name(name.to_owned()).spawn(work);
+    let (running, started) = mpsc::sync_channel(1);
+    let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
+        let _ = running.send(());
+        work();
+    });
     // SAFETY: as above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    let _ = started.recv();
     thread.map_err(failed("start a thread"))
 }
 
