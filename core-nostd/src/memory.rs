@@ -158,10 +158,10 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Reads a code from a peer, which cannot report its own loss.
+    /// Reads a code from a peer. An engine can find that its rank has died, but never that it left.
     pub(crate) const fn from_peer(code: u8) -> Self {
         match Self::from_code(code) {
-            Self::Dead | Self::Left => Self::Malformed,
+            Self::Left => Self::Malformed,
             fault => fault,
         }
     }

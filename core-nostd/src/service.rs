@@ -47,6 +47,8 @@ pub struct Service<'a, W, N = ()> {
     reports: Producer<'a>,
     published: Published<'a>,
     unpublished: bool,
+    /// The command that is next has begun a flush.
+    is_flushing: bool,
     is_closed: bool,
     jams: Jams<'a>,
     jammed: heapless::Vec<(Class, Rank), JAMS>,
@@ -85,6 +87,7 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
             reports,
             published,
             unpublished: false,
+            is_flushing: false,
             is_closed: false,
             jams,
             jammed: heapless::Vec::new(),
@@ -280,6 +283,18 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
                 }
                 Some(Command::Drain) if has_messages() || !core.is_drained() => return false,
                 Some(Command::Drain) => Ok(()),
+                Some(Command::Flush(tails)) => {
+                    let are_taken =
+                        self.outgoing.iter().zip(tails).all(|it| it.0.has_reached(it.1));
+                    if are_taken && !core::mem::replace(&mut self.is_flushing, true) {
+                        core.begin_flush();
+                    }
+                    if !are_taken || !core.is_flushed() {
+                        return false;
+                    }
+                    self.is_flushing = false;
+                    Ok(())
+                }
                 Some(Command::Close) => {
                     self.is_closed = true;
                     Ok(())

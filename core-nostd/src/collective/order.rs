@@ -22,6 +22,8 @@ pub enum Order {
     Close { slot: u16 },
     /// Breaks a team, and tells its members that this rank gave up on collective `sequence`.
     Abandon { slot: u16, sequence: u32 },
+    /// Breaks a team that this rank could not join for the loss of another, and tells its members.
+    Break { slot: u16, rank: Rank, fate: Fate },
     /// Starts a collective.
     Start { ticket: Ticket, descriptor: Descriptor },
     /// Releases the collectives that were waiting for more.
@@ -97,6 +99,9 @@ impl Order {
             Self::Start { ticket, ref descriptor } => put(5, ticket, &descriptor.to_words()),
             Self::Retire => put(10, 0, &[]),
             Self::Lose { rank, fate } => put(11, (fate == Fate::Left).into(), &[rank.into()]),
+            Self::Break { slot, rank, fate } => {
+                put(12, slot, &[rank.into(), (fate == Fate::Left).into()])
+            }
             Self::Flush => put(6, 0, &[]),
             Self::Resume { ticket } => put(7, ticket, &[]),
             Self::Dismiss { ticket } => put(8, ticket, &[]),
@@ -116,6 +121,7 @@ impl Order {
             let roster = Roster { id: a, ranks: b as u32, me: (b >> 32) as u32, members };
             Self::Open { slot: number, roster }
         };
+        let fate = |code: u64| if code == 0 { Fate::Dead } else { Fate::Left };
         Some(match head as u32 {
             1 => {
                 let (first, stride) = (c as u32, (c >> 32) as u32);
@@ -127,10 +133,8 @@ impl Order {
             5 => Self::Start { ticket: number, descriptor: Descriptor::from_words(rest)? },
             6 => Self::Flush,
             10 => Self::Retire,
-            11 => Self::Lose {
-                rank: a as Rank,
-                fate: if number == 0 { Fate::Dead } else { Fate::Left },
-            },
+            11 => Self::Lose { rank: a as Rank, fate: fate(number.into()) },
+            12 => Self::Break { slot: number, rank: a as Rank, fate: fate(b) },
             7 => Self::Resume { ticket: number },
             8 => Self::Dismiss { ticket: number },
             9 => {

@@ -134,6 +134,12 @@ impl Verdict {
         Self { dispute, sequence, ranks, values: [0; 2] }
     }
 
+    /// That `rank` has died or left.
+    pub const fn of_loss(rank: Rank, fate: Fate, sequence: u32) -> Self {
+        let dispute = if matches!(fate, Fate::Dead) { Dispute::Dead } else { Dispute::Left };
+        Self::new(dispute, sequence, [rank; 2])
+    }
+
     /// The rank whose loss it is, if it is one.
     pub fn loss(self) -> Option<(Rank, Fate)> {
         match self.dispute {
@@ -144,7 +150,12 @@ impl Verdict {
     }
 
     pub(crate) const fn fault(fault: Fault, sequence: u32, rank: Rank) -> Self {
-        Self { values: [fault as u64; 2], ..Self::new(Dispute::Fault, sequence, [rank; 2]) }
+        match fault {
+            Fault::Dead => Self::of_loss(rank, Fate::Dead, sequence),
+            _ => {
+                Self { values: [fault as u64; 2], ..Self::new(Dispute::Fault, sequence, [rank; 2]) }
+            }
+        }
     }
 
     pub(crate) fn to_words(self) -> [u64; 4] {

@@ -56,14 +56,6 @@ impl Core<'_> {
         self.peers.get(peer as usize)?.fate
     }
 
-    /// Whether all that has been queued is acknowledged, and no message waits for the host.
-    pub fn is_drained(&self) -> bool {
-        let limits = self.config.limits;
-        self.outbound.iter().all(|budget| budget.left == limits.buffers)
-            && self.transfers.left == limits.transfers
-            && [Lane::Request, Lane::Reply].iter().all(|&it| self.inboxes[it as usize].waiting == 0)
-    }
-
     /// Frees the packets that can never be whole, or have their turn.
     fn forget_inbound(&mut self, peer: Rank, lane: Lane) {
         let inbound = &mut self.peers[peer as usize].inbound[lane as usize];

@@ -6,6 +6,7 @@ mod collective;
 mod congestion;
 mod data;
 mod firehose;
+mod flush;
 mod inbox;
 mod loss;
 mod peer;
@@ -75,6 +76,8 @@ pub struct Core<'a> {
     transfers: Budget,
     fetch_budget: Budget,
     spare_flights: u16,
+    /// How many works a flush still waits for.
+    marked: usize,
 
     refusal: Option<Refusal>,
     /// Absent only while it is at work, when it needs the rest of the core.
@@ -176,6 +179,7 @@ impl<'a> Core<'a> {
             transfers: Budget { left: limits.transfers },
             fetch_budget: Budget { left: limits.fetches },
             spare_flights: limits.flights,
+            marked: 0,
             refusal: None,
             collectives: Some(Collectives::new(&config, block)?),
             firehose: match config.pinning.moves(config.ranks) {

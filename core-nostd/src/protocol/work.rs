@@ -56,6 +56,8 @@ pub(super) struct Work {
     /// Bytes that have been sent at least once.
     pub sent: u64,
     pub transfer: Transfer,
+    /// A flush waits for it.
+    pub is_marked: bool,
 }
 
 /// Bytes that are read from memory each time they are sent.
@@ -193,7 +195,7 @@ impl<'a> Core<'a> {
         state.pending |= lane.bit();
         self.ready.insert(peer, &mut state.in_ready);
         let work = &mut self.works[id];
-        (work.buffer, work.sent) = (buffer, 0);
+        (work.buffer, work.sent, work.is_marked) = (buffer, 0, false);
         work
     }
 
@@ -201,12 +203,14 @@ impl<'a> Core<'a> {
     #[inline]
     pub(super) fn finish_work(&mut self, peer: Rank, lane: Lane, id: Id) {
         let (state, work) = (&mut self.peers[peer as usize], &mut self.works[id]);
+        self.marked -= usize::from(work.is_marked);
         if work.buffer == NONE {
             self.transfers.give(&mut state.transfers);
+            self.tallies.blame(peer);
             if let Some((ticket, collectives)) =
                 work.transfer.owner.take().zip(self.collectives.as_mut())
             {
-                collectives.on_sent(ticket, work.transfer.fault);
+                collectives.on_sent(ticket, peer, work.transfer.fault);
             } else if work.transfer.is_put() {
                 let Transfer { tag, fault, .. } = work.transfer;
                 self.finish(tag, fault.map_or(Ok(()), Err));

@@ -9,6 +9,8 @@ use super::{Region, Word};
 use crate::Address;
 
 const ENTRY_WORDS: usize = 8;
+/// The state of each entry once the owner has died.
+const ORPHANED: u32 = 3 << 16;
 const LIST_BYTES: usize = if cfg!(loom) { 1 } else { 256 } * ENTRY_WORDS * 4;
 
 /// Where a segment's bytes are, for a process other than its owner.
@@ -114,6 +116,17 @@ impl<'a> Board<'a> {
     /// For the owner: takes a segment off the list.
     pub fn unlist(&self, segment: u8) {
         self.state(segment).store(0, Relaxed);
+    }
+
+    /// For a neighbour that has heard of the owner's death: takes every segment off the list, in a
+    /// way that tells the others why.
+    pub fn orphan(&self) {
+        self.entries.iter().for_each(|entry| entry[0].store(ORPHANED, Relaxed));
+    }
+
+    /// Whether that is why a segment is not listed.
+    pub fn is_orphaned(&self, segment: u8) -> bool {
+        self.state(segment).load(Relaxed) == ORPHANED
     }
 
     /// The word that holds a segment's [`Listing::state`] for as long as it exists.

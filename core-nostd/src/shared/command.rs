@@ -23,6 +23,7 @@ const INSTALL: u8 = 12;
 const INVALIDATE: u8 = 13;
 const DRAIN: u8 = 14;
 const CLOSE: u8 = 15;
+const FLUSH: u8 = 16;
 
 /// A request that finishes under a tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,9 @@ pub enum Command<'a> {
     Invalidate(Address, u64, bool),
     /// Finish once the host's messages have been taken, and the core [is drained](crate::Core::is_drained).
     Drain,
+    /// Finish once the rings of requests and replies have been taken up to these tails, and all
+    /// that was queued by then [is flushed](crate::Core::is_flushed).
+    Flush([u32; 2]),
     /// Never touch the rank's memory again.
     Close,
 }
@@ -103,6 +107,10 @@ impl<'a> Command<'a> {
             Self::Post(operation) => operation,
             Self::Drain => return (DRAIN, nowhere),
             Self::Close => return (CLOSE, nowhere),
+            Self::Flush(tails) => {
+                each(tails.as_bytes());
+                return (FLUSH, nowhere);
+            }
             Self::Segment(segment, listing) => {
                 each(listing.map(Listing::to_words).unwrap_or_default().as_bytes());
                 return (SEGMENT, Address { segment: segment.into(), ..nowhere });
@@ -185,6 +193,7 @@ impl<'a> Command<'a> {
             }
             DRAIN => return Some(Self::Drain),
             CLOSE => return Some(Self::Close),
+            FLUSH => return FromBytes::read_from_bytes(rest).ok().map(Self::Flush),
             INVALIDATE => {
                 let [len, deleted] = <[u64; 2]>::read_from_bytes(rest).ok()?;
                 return Some(Self::Invalidate(remote, len, deleted != 0));
@@ -271,7 +280,8 @@ mod tests {
         let listings = backings.map(|backing| Some(Listing { generation: 2, backing }));
         let segments =
             listings.into_iter().chain([None]).map(|listing| Command::Segment(8, listing));
-        for command in operations.map(Command::Post).into_iter().chain(segments) {
+        let endings = [Command::Drain, Command::Flush([5, u32::MAX]), Command::Close];
+        for command in operations.map(Command::Post).into_iter().chain(segments).chain(endings) {
             assert_eq!(Command::decode(&encoded(command)), Some((9, Some(command))));
         }
     }

@@ -172,6 +172,11 @@ impl<'a> Consumer<'a> {
         self.ring.stamp(self.head).load(Relaxed) == 0
     }
 
+    /// Whether it has taken all that was written when the producer had this [`tail`](Producer::tail).
+    pub fn has_reached(&self, tail: u32) -> bool {
+        self.head.wrapping_sub(tail) as i32 >= 0
+    }
+
     /// Where the producer's next record would go. It is final once the producer has stopped.
     pub fn end(&self) -> u32 {
         let (size, mut end) = (self.ring.records.size(), self.head);

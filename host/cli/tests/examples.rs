@@ -83,6 +83,24 @@ fn stencil() {
 }
 
 #[test]
+fn checkpoint() {
+    for layout in ["shm --progress thread", "udp --progress inline", "dpdk --progress engine"] {
+        // Never, before the first checkpoint that counts, straight after one, and in the last step.
+        for (kill_at, resumed) in [("0", None), ("5", None), ("33", Some(32)), ("60", Some(48))] {
+            let options = format!("-n 4 --on-failure continue --link {layout}");
+            let mut command = job(&options, "checkpoint", &["37", "60", kill_at]);
+            let (code, stdout, stderr) = run(&mut command);
+            let context = format!("{command:?}: {code:?}\n{stdout}{stderr}");
+            let holder = if kill_at == "0" { 1 } else { 3 };
+            assert!(code == Some(0) && stdout.matches("equal to").count() == 3, "{context}");
+            assert!(stdout.contains(&format!("band 1 on rank {holder}")), "{context}");
+            assert_eq!(stderr.contains("rank 1 was killed by SIGKILL"), holder == 3, "{context}");
+            assert!(resumed.is_none_or(|it| stdout.contains(&format!("step {it}"))), "{context}");
+        }
+    }
+}
+
+#[test]
 fn matmul() {
     passes_everywhere("matmul", &["100", "16", "2"], "of the speed with all data local");
 }

@@ -5,12 +5,14 @@
 //! `hydrant run -n 4 -- target/release/examples/stencil [SIDE] [STEPS]`
 
 mod common;
+#[path = "common/heat.rs"]
+mod heat;
 
-use std::ops::Range;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use common::{Result, Size, share};
+use heat::{Row, initial, relax, sequentially};
 use hydrant::{Job, Notice, Segment};
 
 /// A rank's inboxes, each with a row and the notification slot of the same number.
@@ -18,8 +20,6 @@ use hydrant::{Job, Notice, Segment};
 /// Even and odd steps have a pair each. That is enough, since a neighbour can be only one step
 /// ahead: to get further, it needs a row that is sent after this step's have been read.
 const INBOXES: usize = 4;
-
-type Row = Vec<f64>;
 
 fn main() -> ExitCode {
     let side = Size { name: "SIDE", default: 1024, allowed: 1..=16_384 };
@@ -94,32 +94,4 @@ fn receive(job: &Job, inboxes: &Segment<f64>, slot: u32, row: &mut [f64]) -> hyd
     job.wait_notice(slot..slot + 1)?;
     job.reset_notice(slot)?;
     job.get(inboxes.start() + slot as usize * row.len(), row)
-}
-
-fn sequentially(side: usize, steps: usize) -> Vec<Row> {
-    let mut grid = initial(0..side, side);
-    let mut next = grid.clone();
-    for _ in 0..steps {
-        for (y, out) in next.iter_mut().enumerate() {
-            relax([&grid[(y + side - 1) % side], &grid[y], &grid[(y + 1) % side]], out);
-        }
-        std::mem::swap(&mut grid, &mut next);
-    }
-    grid
-}
-
-/// Uneven, so that a stale or misplaced row changes the answer.
-fn initial(rows: Range<usize>, side: usize) -> Vec<Row> {
-    rows.map(|y| (0..side).map(|x| ((x * x + 31 * y * (y + x + 1)) % 1009) as f64).collect())
-        .collect()
-}
-
-/// Makes each point the mean of itself and its four neighbours.
-fn relax([above, row, below]: [&[f64]; 3], out: &mut [f64]) {
-    let last = row.len() - 1;
-    for (x, point) in out.iter_mut().enumerate() {
-        let left = row[if x == 0 { last } else { x - 1 }];
-        let right = row[if x == last { 0 } else { x + 1 }];
-        *point = 0.2 * (above[x] + left + row[x] + right + below[x]);
-    }
 }

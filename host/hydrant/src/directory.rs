@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hydrant_core::Address;
 use hydrant_core::shared::{Backing, Board, Listing};
+use hydrant_core::{Address, Fate};
 use hydrant_offload::{BoardView, Extent, Mapping, Obituary};
 
 use crate::cell::Mapped;
@@ -138,7 +138,9 @@ impl Directory {
         let extent = match self.boards.get(rank.wrapping_sub(self.first) as usize) {
             _ if key == 0 => return Err(Cause::UnknownSegment.into()),
             Some(view) if key == Address::BOARD.into() => view.extent,
-            Some(view) => self.map(place, view).map_err(|error| self.blame(rank, error))?,
+            Some(view) => {
+                self.map(place, view).map_err(|error| self.blame(rank, place.id(), error))?
+            }
             None => Extent { start: 0, len: size },
         };
         if place.address().within(len as u64, extent.len).is_err() {
@@ -149,7 +151,11 @@ impl Directory {
     }
 
     /// A dead neighbour's segments are unlisted, and those of one that has exited cannot be opened.
-    fn blame(&self, rank: Rank, error: Error) -> Error {
+    pub fn blame(&self, rank: Rank, id: u8, error: Error) -> Error {
+        let view = self.boards.get(rank.wrapping_sub(self.first) as usize);
+        if view.is_some_and(|view| view.board.is_orphaned(id)) {
+            self.obituary.overhear(rank, Fate::Dead);
+        }
         match error.cause() {
             Cause::Setup(_) => self.await_loss(rank),
             _ => self.check_present(rank).err(),

@@ -81,7 +81,8 @@ impl Job {
                 runtime.router.remote.forget_drain();
                 runtime.handlers.handled
             })?;
-            self.wait_until_drained()?;
+            self.flush()?;
+            self.wait(Wake::Rung, || self.with(|it| it.router.remote.is_drained().then_some(())))?;
             let turn = self.turn(true)?;
             if !turn.backed_up && self.with(|runtime| runtime.handlers.handled)? == before {
                 return Ok(());

@@ -351,7 +351,8 @@ impl Job {
         loop {
             let again = self.read(entry)?;
             if std::mem::replace(&mut words, again) == again {
-                let listing = Listing::from_words(words).ok_or(Cause::UnknownSegment)?;
+                let unlisted = || self.directory.blame(rank, id, Cause::UnknownSegment.into());
+                let listing = Listing::from_words(words).ok_or_else(unlisted)?;
                 let place = Place::start(rank, id, listing.generation, listing.size());
                 return self.directory.find(place, 0).map(|_| GlobalPtr::new(place));
             }

@@ -15,6 +15,7 @@ use hydrant_offload::{NOTICES, POSTBOX};
 use crate::access::{Posting, Shelved};
 use crate::patience::{Patience, regardless};
 use crate::pointer::Place;
+use crate::runtime::Runtime;
 use crate::wait::Wake;
 use crate::{Cause, GlobalPtr, Job, MAX_PASSIVE, NOTICE_SLOTS, Rank, Result, Transfer};
 
@@ -109,12 +110,14 @@ impl Job {
         let sending =
             claim().map_or_else(|| self.wait_for_room(Wake::Rung, || Ok((claim(), false))), Ok)?;
         let offer = (sending.tray as u32 + 1) << LENGTH_BITS | bytes.len() as u32;
-        let offered = self
-            .put(tray_on(self.rank(), sending.tray), bytes)
+        // A late receipt would otherwise overwrite the true one.
+        let shut_out = || self.with(Runtime::shut_out_the_lost);
+        let offered = (self.directory.obituary.is_empty().then_some(()).map_or_else(shut_out, Ok))
+            .and_then(|()| self.put(tray_on(self.rank(), sending.tray), bytes))
             .and_then(|()| self.signal(to, OFFERS + self.rank(), offer));
         if offered.is_err() {
             // As good as a receipt, and it wakes any thread that wants the tray.
-            self.signal(self.rank(), RECEIPTS + sending.tray as u32, 1)?;
+            self.signal(self.rank(), RECEIPTS + sending.tray as u32, to + 1)?;
         }
         offered.map(|()| sending)
     }
@@ -154,17 +157,10 @@ impl Job {
             self.signal(self.rank(), OFFERS + source, offer)?;
             return Err(error);
         }
-        match regardless(|| self.signal(source, RECEIPTS + tray as u32, 1)) {
+        match regardless(|| self.signal(source, RECEIPTS + tray as u32, self.rank() + 1)) {
             Err(error) if error.lost_rank() != Some(source) => Err(error),
             _ => Ok(Some(Received { source, len })),
         }
-    }
-
-    /// Waits until this rank's passive messages have been received, but for those to itself.
-    pub(crate) fn wait_for_receivers(&self) -> Result<()> {
-        let is_over = |tray: &Tray| tray.to.is_none_or(|to| to == self.rank());
-        let all = || self.with_trays(|trays| trays.iter().all(is_over).then_some(()));
-        all().map_or_else(|| self.wait(Wake::Rung, || Ok(all())), Ok)
     }
 
     /// A get that a repeat goes on with, or timeouts shorter than a round trip would never end.
@@ -229,8 +225,9 @@ impl Job {
         let is_lost =
             trays.map(|tray| tray.to.is_some_and(|to| self.directory.obituary.fate(to).is_some()));
         while let Some((slot, _)) = board.first_set(RECEIPTS..OFFERS) {
-            board.reset(slot);
-            trays[(slot - RECEIPTS) as usize].to = None;
+            // It names its sender, since a lost one's can come when the tray is another's.
+            let receiver = board.reset(slot).wrapping_sub(1);
+            trays[(slot - RECEIPTS) as usize].to.take_if(|to| *to == receiver);
         }
         for (index, tray) in trays.iter_mut().enumerate().filter(|it| is_lost[it.0]) {
             self.undelivered().extend(tray.to.take().map(|_| (index, tray.uses)));

@@ -138,7 +138,7 @@ pub(crate) fn join() -> Result<Job> {
             // A mapped access checks nothing but that its segment is listed.
             if let Some(view) = dead.and_then(|rank| boards.get(rank.wrapping_sub(first) as usize))
             {
-                (0..u8::MAX).for_each(|id| view.board.unlist(id));
+                view.board.orphan();
             }
             shared.wake_all();
         }

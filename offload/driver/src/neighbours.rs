@@ -115,9 +115,15 @@ impl Neighbourhood {
     pub fn leave_if_open(&mut self) -> bool {
         let open = self.gate.is_open();
         if open {
-            self.neighbours.iter_mut().for_each(|neighbour| neighbour.bell.ring());
+            self.ring_all();
         }
         open
+    }
+
+    /// Wakes those that sleep.
+    #[inline]
+    pub fn ring_all(&mut self) {
+        self.neighbours.iter_mut().for_each(|neighbour| neighbour.bell.ring());
     }
 
     /// The first rank that the barrier is waiting for.

@@ -1,9 +1,11 @@
 //! A rank's memory as its engine sees it: mapped where that can be, and through the kernel if bound.
 
+use std::io;
+
 use hydrant_core::collective::Kernel;
 use hydrant_core::shared::{Backing, Listing};
 use hydrant_core::{Address, Atomic, Fault, Grid, Memory, Window};
-use libc::iovec;
+use libc::{ESRCH, iovec};
 use rustix::process::{PTracer, Pid, set_ptracer};
 
 use crate::{BellHandle, Extent, Extents, Handle, Mapping, raw};
@@ -90,7 +92,9 @@ impl ArenaWindow {
                 call(self.owner.process() as i32, &local, 1, ranges.as_ptr().cast(), count as _, 0)
             };
             if count == 0 || moved != local.iov_len as isize {
-                return Err(Fault::Unmappable);
+                // This can be the first that anybody knows of the rank's death.
+                let is_gone = moved < 0 && io::Error::last_os_error().raw_os_error() == Some(ESRCH);
+                return Err(if is_gone { Fault::Dead } else { Fault::Unmappable });
             }
             (here, len) = (here.wrapping_add(local.iov_len), len - local.iov_len);
         }

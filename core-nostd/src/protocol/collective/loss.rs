@@ -5,7 +5,7 @@
 
 use super::Collectives;
 use super::run::State;
-use crate::collective::{Dispute, Ticket, Verdict};
+use crate::collective::{Ticket, Verdict};
 use crate::protocol::{Core, Fate};
 use crate::{Memory, Rank};
 
@@ -32,7 +32,7 @@ impl Collectives<'_> {
         let (roster, sequence) = (team.roster, team.next);
         let mut ranks = (0..roster.ranks).map(|member| roster.rank_of(member, memory));
         if let Some(dead) = ranks.find(|&rank| is_dead(rank)) {
-            self.condemn(slot, Verdict::new(Dispute::Dead, sequence, [dead; 2]));
+            self.condemn(slot, Verdict::of_loss(dead, Fate::Dead, sequence));
             // Every member hears of a death by itself.
             self.teams.end_alarm(slot);
         }
@@ -48,7 +48,7 @@ impl Collectives<'_> {
         let left = awaited.into_iter().flatten().find(|&peer| core.fate(peer) == Some(Fate::Left));
         if let Some(left) = left.filter(|_| self.has_heard_all && run.state == State::Running) {
             let key = run.key();
-            self.condemn(key.slot, Verdict::new(Dispute::Left, key.sequence, [left; 2]));
+            self.condemn(key.slot, Verdict::of_loss(left, Fate::Left, key.sequence));
         }
     }
 }

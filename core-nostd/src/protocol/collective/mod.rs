@@ -21,7 +21,7 @@ use self::credits::Credits;
 use self::notes::Notes;
 use self::run::{Queue, Run, State};
 use self::teams::Teams;
-use super::Core;
+use super::{Core, Fate};
 use crate::collective::{Event, Order, Report, Ticket, Verdict};
 use crate::table::{List, Pool};
 use crate::wire::Record;
@@ -131,9 +131,13 @@ impl<'a> Collectives<'a> {
     }
 
     /// One of a collective's transfers has been acknowledged.
-    pub fn on_sent(&mut self, ticket: Ticket, fault: Option<Fault>) {
+    pub fn on_sent(&mut self, ticket: Ticket, peer: Rank, fault: Option<Fault>) {
         self.runs[ticket].unacknowledged -= 1;
         match fault {
+            Some(Fault::Dead) => {
+                let key = self.runs[ticket].key();
+                self.condemn(key.slot, Verdict::of_loss(peer, Fate::Dead, key.sequence));
+            }
             Some(fault) => self.fail(ticket, fault),
             None => self.wake(ticket),
         }

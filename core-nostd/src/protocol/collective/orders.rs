@@ -45,6 +45,10 @@ impl Collectives<'_> {
                 self.teams.get_open(slot)?;
                 self.condemn(slot, Verdict::new(Dispute::GaveUp, sequence, [self.rank; 2]));
             }
+            Order::Break { slot, rank, fate } => {
+                let sequence = self.teams.get_open(slot)?.next;
+                self.condemn(slot, Verdict::of_loss(rank, fate, sequence));
+            }
             Order::Retire => self.is_retired = true,
             // It is for the whole core, which has seen to it.
             Order::Lose { .. } => {}

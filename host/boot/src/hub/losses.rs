@@ -3,9 +3,12 @@
 //! All hear the same news in the same order, which is how survivors come to agree.
 
 use std::collections::HashMap;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use rustix::event::epoll::{self, EventFlags};
-use rustix::process::{Signal, kill_process};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::{PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal};
 
 use super::{Hub, Standing, forget, token};
 use crate::channel::{Broken, Frame};
@@ -21,13 +24,27 @@ const BURST: usize = 64;
 #[derive(Default)]
 pub(super) struct Meetings(HashMap<u64, (Vec<u32>, bool)>);
 
+/// The process that made `socket`, unless that is this one.
+pub(super) fn program_behind(socket: BorrowedFd) -> Option<OwnedFd> {
+    let pid = Some(socket_peercred(socket).ok()?.pid).filter(|&pid| pid != getpid())?;
+    pidfd_open(pid, PidfdFlags::empty()).ok()
+}
+
 impl Hub {
+    pub(super) fn goes_on(&self) -> bool {
+        self.plan.settings().on_failure == OnFailure::Continue && !self.dismissed
+    }
+
+    pub(super) fn has_ended(&self, member: u32) -> bool {
+        self.seats[member as usize].program.as_ref().is_some_and(|program| {
+            poll(&mut [PollFd::new(program, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+        })
+    }
+
     /// A member's process has let go of its socket, or has exited, without leaving.
     pub(super) fn mourn(&mut self, member: u32) {
-        let seat = &mut self.seats[member as usize];
-        let is_death = matches!(seat.standing, Standing::Absent | Standing::Joined)
-            && self.plan.settings().on_failure == OnFailure::Continue
-            && !self.dismissed;
+        let (goes_on, seat) = (self.goes_on(), &mut self.seats[member as usize]);
+        let is_death = goes_on && matches!(seat.standing, Standing::Absent | Standing::Joined);
         if !is_death || std::mem::replace(&mut seat.is_lost, true) {
             return;
         }
@@ -55,11 +72,9 @@ impl Hub {
         (0..self.plan.members()).for_each(|member| self.tell(member, &frame));
     }
 
-    /// Its socket is open, so its process id has not been given to another.
-    fn kill(&self, rank: u32) {
-        let socket = self.seats[rank as usize].channel.as_ref();
-        if let Some(Ok(owner)) = socket.map(rustix::net::sockopt::socket_peercred) {
-            let _ = kill_process(owner.pid, Signal::KILL);
+    pub(super) fn kill(&self, member: u32) {
+        if let Some(program) = &self.seats[member as usize].program {
+            let _ = pidfd_send_signal(program, Signal::KILL);
         }
     }
 

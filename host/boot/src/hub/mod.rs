@@ -56,6 +56,8 @@ struct Seat {
     door: Option<OwnedFd>,
     channel: Option<Channel>,
     hotline: Option<Channel>,
+    /// The program that joined, which may be below a wrapper. It is readable once that has ended.
+    program: Option<OwnedFd>,
     standing: Standing,
     /// It has been taken for dead, or has departed.
     is_lost: bool,
@@ -78,7 +80,7 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// Makes a hub, and a door for each member. Each member costs it three descriptors.
+    /// Makes a hub, and a door for each member. Each member costs it four descriptors.
     pub fn new(plan: Plan) -> io::Result<(Self, Vec<Door>)> {
         let epoll = epoll::create(CreateFlags::CLOEXEC)?;
         let mut seats = Vec::new();
@@ -90,6 +92,7 @@ impl Hub {
                 door: Some(ours),
                 channel: None,
                 hotline: None,
+                program: None,
                 standing: Standing::Absent,
                 is_lost: false,
                 meetings: 0,
@@ -111,7 +114,7 @@ impl Hub {
 
     /// Does what can be done without waiting.
     pub fn serve(&mut self) -> Result<(), HubError> {
-        let mut events = Vec::with_capacity(3 * self.seats.len());
+        let mut events = Vec::with_capacity(4 * self.seats.len());
         let now = Timespec::default();
         retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&now)))?;
         let mut outcome = Ok(());
@@ -125,8 +128,13 @@ impl Hub {
     pub fn exited(&mut self, member: u32) -> Result<Standing, HubError> {
         // Its last words may still be unread.
         let outcome = self.attend(member);
-        self.cut_off(member);
-        self.mourn(member);
+        // Others take over a dead rank's rings, so a program that outlives its wrapper ends first.
+        if self.goes_on() && self.seats[member as usize].program.is_some() {
+            self.kill(member);
+        } else {
+            self.cut_off(member);
+            self.mourn(member);
+        }
         outcome.and(self.settle())?;
         Ok(self.seats[member as usize].standing)
     }
@@ -146,11 +154,22 @@ impl Hub {
     }
 
     fn attend(&mut self, member: u32) -> Result<(), HubError> {
+        // Asked first, so that its last words are read after. A child of its may hold its socket.
+        let has_ended = self.has_ended(member);
         if self.answer_door(member).and(self.take_calls(member)).and(self.listen(member)).is_err() {
             self.cut_off(member);
             return Err(HubError::Garbage(self.plan.role(member)));
         }
+        if has_ended && self.seats[member as usize].channel.is_some() {
+            self.vanish(member);
+            self.hang_up(member);
+        }
         self.watch(member)
+    }
+
+    fn vanish(&mut self, member: u32) {
+        self.first_vanished.get_or_insert(member);
+        self.mourn(member);
     }
 
     fn answer_door(&mut self, member: u32) -> Result<(), Broken> {
@@ -170,7 +189,9 @@ impl Hub {
             return Ok(());
         }
         seat.hotline = hotline.map(|socket| Channel::new(socket, MAX_CALL));
-        for socket in seat.hotline.iter().chain([&channel]) {
+        seat.program = losses::program_behind(channel.as_fd());
+        let sockets = seat.hotline.iter().chain([&channel]).map(AsFd::as_fd);
+        for socket in sockets.chain(seat.program.as_ref().map(AsFd::as_fd)) {
             epoll::add(&self.epoll, socket, token(member), EventFlags::IN)
                 .map_err(|_| Broken::Malformed)?;
         }
@@ -221,8 +242,7 @@ impl Hub {
                     break;
                 }
                 Err(Broken::Closed) => {
-                    self.first_vanished.get_or_insert(member);
-                    self.mourn(member);
+                    self.vanish(member);
                     break;
                 }
                 Err(broken) => return Err(broken),
@@ -259,6 +279,7 @@ impl Hub {
     fn hang_up(&mut self, member: u32) {
         forget(&self.epoll, self.seats[member as usize].channel.take());
         forget(&self.epoll, self.seats[member as usize].hotline.take());
+        forget(&self.epoll, self.seats[member as usize].program.take());
         self.round.retire(member);
     }
 

@@ -123,6 +123,10 @@ impl Job<'_> {
         self.running[member as usize] = false;
         let standing = self.hub.exited(member)?;
         match (self.judge(member, status, standing), &self.failure) {
+            (failure, _) if self.goes_on() && standing == Standing::Ending => {
+                self.failure = failure;
+                self.running.fill(false);
+            }
             // Rank 0's is the job's, and is reported at its end.
             (Some(failure), _) if self.goes_on() && member == 0 => self.failure = Some(failure),
             (Some(failure), _) if self.goes_on() => {

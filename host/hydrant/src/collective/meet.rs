@@ -40,6 +40,10 @@ impl Job {
         let list = ranks.iter().fold(u64::MAX, |hash, &rank| mix(hash, rank.into()));
         let Founding { count, unfinished } = *self.foundings().entry(list).or_default();
         let id = mix(list, count);
+        // The launcher would keep a meeting that can never be full.
+        if unfinished.is_none() {
+            ranks.iter().try_for_each(|&rank| self.directory.check_present(rank))?;
+        }
         let slot = unfinished.map_or_else(|| self.come_to(id, ranks), Ok)?;
         self.foundings().insert(list, Founding { count, unfinished: Some(slot) });
         let outcome = match &self.line {

@@ -49,11 +49,13 @@ impl<'job> Team<'job> {
         let mut started = None;
         let outcome =
             self.agree([state, colour.unwrap_or(0), key as u64], slot, list, &mut started);
-        if outcome.is_err() {
-            let gave_up = started.filter(|_| outcome.as_ref().is_err_and(is_impatience));
+        if let Err(error) = &outcome {
+            let gave_up = started.filter(|_| is_impatience(error));
             self.job.with(|runtime| {
                 let remote = &mut runtime.router.remote;
                 gave_up.into_iter().for_each(|sequence| remote.abandon_team(self.slot, sequence));
+                let lost = slot.zip(error.lost_rank());
+                lost.into_iter().for_each(|(slot, rank)| remote.inherit_loss(slot, rank));
                 slot.into_iter().for_each(|slot| remote.desert_team(slot));
             })?;
         }

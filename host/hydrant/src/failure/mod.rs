@@ -11,6 +11,7 @@ use hydrant_core::Fate;
 
 pub(crate) use self::listener::{Line, Listener};
 pub(crate) use self::roll::Answer;
+use crate::runtime::Runtime;
 use crate::wait::Wake;
 use crate::{Cause, Job, Rank, Result};
 
@@ -48,34 +49,25 @@ impl Job {
     ///
     /// That is no failure, and writes to it that are under way count as done. What needs an answer
     /// from it, or its memory, fails with [`Cause::Left`]; so do its own calls but
-    /// [`delete`](Self::delete). It does not wait for its own gets or collectives. After a timeout it
-    /// is still in the job.
+    /// [`delete`](Self::delete). It does not wait for its own gets or collectives, and a passive
+    /// message that has not been received is lost. After a timeout it is still in the job.
     pub fn leave(&self) -> Result<()> {
         if self.has_left.load(SeqCst) {
             return Ok(());
         }
-        self.wait_for_receivers()?;
-        let close = || {
-            self.with(|runtime| {
-                let is_drained = runtime.router.remote.is_drained();
-                if is_drained {
-                    runtime.router.remote.close();
-                    self.has_left.store(true, SeqCst);
-                    self.shared.runtime.poison();
-                }
-                is_drained
+        self.flush()?;
+        let begin = || self.with(|it| it.router.remote.begin_flush().then_some(()));
+        self.wait(Wake::Unknown, begin)?;
+        let close = |runtime: &mut Runtime| {
+            runtime.router.remote.is_flushed().then(|| {
+                runtime.router.remote.close();
+                self.has_left.store(true, SeqCst);
+                self.shared.runtime.poison();
             })
         };
-        while !close()? {
-            self.wait_until_drained()?;
-        }
+        self.wait(Wake::Rung, || self.with(close))?;
         self.shared.wake_all();
         self.launcher_regardless().hang_up(Bootstrap::depart);
         Ok(())
-    }
-
-    pub(crate) fn wait_until_drained(&self) -> Result<()> {
-        self.flush()?;
-        self.wait(Wake::Rung, || self.with(|it| it.router.remote.is_drained().then_some(())))
     }
 }

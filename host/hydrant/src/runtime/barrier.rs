@@ -1,7 +1,7 @@
 //! The job's own barrier: a word for each rank if all share memory, or else a collective.
 
 use hydrant_core::Fate;
-use hydrant_core::collective::{Choice, Descriptor, Dispute, Kind, Verdict};
+use hydrant_core::collective::{Choice, Descriptor, Kind, Verdict};
 
 use super::{Router, Runtime};
 use crate::Result;
@@ -87,8 +87,10 @@ impl Runtime {
         // It may have arrived just before it left.
         match left.filter(|_| neighbourhood.first_missing() == left) {
             Some(rank) => {
-                remote.collectives.break_world(Verdict::new(Dispute::Left, sequence, [rank; 2]));
+                remote.collectives.break_world(Verdict::of_loss(rank, Fate::Left, sequence));
                 remote.dismiss_ghost(Kind::JobBarrier);
+                // One that sleeps may have been waiting for this rank, and not seen who else is missing.
+                neighbourhood.ring_all();
             }
             None => remote.raise_ghost(Kind::JobBarrier, sequence),
         }

@@ -1,8 +1,11 @@
-//! Taking in the news of ranks that have died or left.
+//! Taking in the news of ranks that have died or left, and getting ready to go.
 
+use hydrant_core::collective::Order;
 use hydrant_core::{Fate, Operation, Rank};
+use hydrant_offload::Loss;
 
-use super::{Remote, Runtime};
+use super::remote::Placement;
+use super::{Remote, Runtime, Tag};
 use crate::Result;
 use crate::error::lost;
 
@@ -43,6 +46,62 @@ impl Remote {
     #[inline(always)]
     pub fn fate(&self, rank: Rank) -> Option<Fate> {
         self.tags.obituary.fate(rank)
+    }
+
+    /// An engine also hears by itself, but perhaps later.
+    fn lose(&mut self, loss: Loss) {
+        match &mut self.placement {
+            Placement::Inline(inline) => inline.lose(loss),
+            Placement::Engine(engine) => {
+                engine.order(&Order::Lose { rank: loss.rank, fate: loss.fate })
+            }
+        }
+    }
+
+    /// Returns once the core has carried out every order.
+    pub fn wait_for_orders(&self) {
+        if let Placement::Engine(engine) = &self.placement {
+            engine.wait_for_orders();
+        }
+    }
+
+    /// Whether all that this rank has sent is delivered. If not, a wait for it will be rung.
+    pub fn is_drained(&mut self) -> bool {
+        match &mut self.placement {
+            Placement::Inline(inline) => inline.core.is_drained(),
+            Placement::Engine(engine) => engine.is_drained(&mut self.tags),
+        }
+    }
+
+    /// Has the next `is_drained` count what an engine has received since the last.
+    pub fn forget_drain(&mut self) {
+        if let Placement::Engine(engine) = &mut self.placement {
+            engine.forget_drain();
+        }
+    }
+
+    /// Marks what has been sent so far. Returns false if there was no room to.
+    pub fn begin_flush(&mut self) -> bool {
+        match &mut self.placement {
+            Placement::Inline(inline) => inline.core.begin_flush(),
+            Placement::Engine(engine) => return engine.begin_flush(&mut self.tags),
+        }
+        true
+    }
+
+    /// Whether what was marked is delivered. If not, a wait for it will be rung.
+    pub fn is_flushed(&mut self) -> bool {
+        match &self.placement {
+            Placement::Inline(inline) => inline.core.is_flushed(),
+            Placement::Engine(_) => self.tags.is_done(Tag::DRAIN),
+        }
+    }
+
+    /// Stops an engine that is flushed from serving this rank.
+    pub fn close(&mut self) {
+        if let Placement::Engine(engine) = &mut self.placement {
+            engine.close(&mut self.tags);
+        }
     }
 
     /// Refuses what is sure to fail.

@@ -166,17 +166,30 @@ impl Offloaded {
         } else if self.drained_to == Some(self.tails()) {
             return true;
         }
-        if self.push(0, &Command::Drain, Tag::DRAIN.tally(false)) {
-            tags.count_posted(Tag::DRAIN, false);
+        if self.ask(&Command::Drain, tags) {
             self.drained_to = Some(self.tails());
         }
         false
     }
 
-    /// The engine is drained, so no command is ahead of this one and the wait is brief.
+    fn ask(&mut self, command: &Command, tags: &mut Tags) -> bool {
+        let is_asked = self.push(0, command, Tag::DRAIN.tally(false));
+        if is_asked {
+            tags.count_posted(Tag::DRAIN, false);
+        }
+        is_asked
+    }
+
+    /// Returns false if there was no room to ask.
+    pub fn begin_flush(&mut self, tags: &mut Tags) -> bool {
+        self.ask(&Command::Flush(self.outgoing.each_ref().map(Producer::tail)), tags)
+    }
+
+    /// The engine is flushed, so the wait is brief.
     pub fn close(&mut self, tags: &mut Tags) {
-        tags.count_posted(Tag::DRAIN, false);
-        self.push(0, &Command::Close, Tag::DRAIN.tally(false));
+        while !self.ask(&Command::Close, tags) {
+            std::thread::yield_now();
+        }
         while !tags.is_done(Tag::DRAIN) {
             std::thread::yield_now();
         }

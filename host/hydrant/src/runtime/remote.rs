@@ -11,8 +11,8 @@ use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{HostEnd, Word};
 use hydrant_core::{Address, Core, Counters, Declined, Fault, Operation, Pinning, Queued, Rank};
 use hydrant_offload::{
-    BellPull, Extent, Extents, Inline, Kicker, Layout, Loss, Mlock, Network, Obituary, Pinner,
-    Steps, TAGS,
+    BellPull, Extent, Extents, Inline, Kicker, Layout, Mlock, Network, Obituary, Pinner, Steps,
+    TAGS,
 };
 use zerocopy::FromBytes;
 
@@ -25,7 +25,7 @@ use crate::Result;
 use crate::error::{refused, setup};
 
 pub(crate) struct Remote {
-    placement: Placement,
+    pub(super) placement: Placement,
     pub tags: Tags,
     pub collectives: Collectives,
     pub watch: Watch,
@@ -37,7 +37,7 @@ pub(crate) struct Remote {
     pub(super) pinning: Pinning,
 }
 
-enum Placement {
+pub(super) enum Placement {
     Inline(Box<Inline>),
     Engine(Box<Offloaded>),
 }
@@ -292,45 +292,6 @@ impl Remote {
         match &mut self.placement {
             Placement::Inline(inline) => inline.core.take_report().map(News::Report),
             Placement::Engine(engine) => engine.take_news(),
-        }
-    }
-
-    /// An engine also hears by itself, but perhaps later.
-    pub(super) fn lose(&mut self, loss: Loss) {
-        match &mut self.placement {
-            Placement::Inline(inline) => inline.lose(loss),
-            Placement::Engine(engine) => {
-                engine.order(&Order::Lose { rank: loss.rank, fate: loss.fate })
-            }
-        }
-    }
-
-    /// Whether all that this rank has sent is delivered. If not, a wait for it will be rung.
-    pub fn is_drained(&mut self) -> bool {
-        match &mut self.placement {
-            Placement::Inline(inline) => inline.core.is_drained(),
-            Placement::Engine(engine) => engine.is_drained(&mut self.tags),
-        }
-    }
-
-    /// Stops an engine that is drained from serving this rank.
-    pub fn close(&mut self) {
-        if let Placement::Engine(engine) = &mut self.placement {
-            engine.close(&mut self.tags);
-        }
-    }
-
-    /// Has the next `is_drained` count what an engine has received since the last.
-    pub fn forget_drain(&mut self) {
-        if let Placement::Engine(engine) = &mut self.placement {
-            engine.forget_drain();
-        }
-    }
-
-    /// Returns once the core has carried out every order.
-    pub fn wait_for_orders(&self) {
-        if let Placement::Engine(engine) = &self.placement {
-            engine.wait_for_orders();
         }
     }
 

@@ -28,7 +28,7 @@ impl Tag {
     pub const ABANDONED: Self = Self(0);
     /// Counts the buffers that have been taken back from collectives.
     pub const RECALL: Self = Self(1);
-    /// Counts the times that an engine has found its core drained.
+    /// Counts the times that an engine has found its core drained or flushed, or has closed it.
     pub const DRAIN: Self = Self(2);
     /// Beyond the user's, some are for blocking calls.
     const COUNT: usize = MAX_OPEN + 4096;

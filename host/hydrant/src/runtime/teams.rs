@@ -152,6 +152,15 @@ impl Remote {
         self.forget_team(slot);
     }
 
+    /// Has the members of a new team hear of the loss that broke its parent, which may not be one
+    /// of them.
+    pub fn inherit_loss(&mut self, slot: u16, rank: Rank) {
+        let is_open = self.collectives.teams.slots[usize::from(slot)].roster.is_some();
+        if let Some(fate) = self.fate(rank).filter(|_| is_open) {
+            self.order(&Order::Break { slot, rank, fate });
+        }
+    }
+
     /// Frees a slot once nothing is running there.
     pub fn forget_team(&mut self, slot: u16) {
         self.collectives.teams.slots[usize::from(slot)].is_closing = true;

@@ -82,7 +82,9 @@ impl<'a> Node<'a> {
                 core.invalidate((at, len), deleted, tag, pages).map(|()| None)
             }
             Command::Segment(segment, listing) => Ok(Some(pages.set_segment(segment, listing)?)),
-            Command::Drain => core.is_drained().then_some(Some(())).ok_or(Declined::Busy),
+            Command::Drain | Command::Flush(_) => {
+                core.is_drained().then_some(Some(())).ok_or(Declined::Busy)
+            }
             Command::Close => Ok(Some(())),
             Command::Install(number, _) => {
                 Ok(Some(core.install(number, Some(&handler::licence()), &NATIVES, pages)?))
