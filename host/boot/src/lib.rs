@@ -31,11 +31,12 @@ pub use hotline::Hotline;
 pub use hub::{Hub, HubError, Standing};
 pub use message::{Call, MAX_CONTRIBUTION, News, Scope};
 pub use plan::{
-    MAX_DPDK_PORTS, MAX_DPDK_STATIONS, MAX_ENGINE_CORES, MAX_MEDIUM_RANGE, MAX_RANKS, NetworkKind,
-    Plan, PlanError, Role,
+    Hosts, MAX_DPDK_PORTS, MAX_DPDK_STATIONS, MAX_ENGINE_CORES, MAX_MEDIUM_RANGE, MAX_RANKS,
+    NetworkKind, Plan, PlanError, Role,
 };
 pub use settings::{
-    FaultRates, LinkKind, OnFailure, PinMode, PinStrategy, Placement, RANK_VARIABLE,
-    RANKS_VARIABLE, Settings, SettingsError, ValueError, WaitMode,
+    DpdkSettings, FaultRates, Interface, LinkKind, OfiSettings, OnFailure, Pages, PinMode,
+    PinStrategy, Placement, RANK_VARIABLE, RANKS_VARIABLE, Registration, Settings, SettingsError,
+    Subnet, ValueError, WaitMode,
 };
 pub use tuning::{Rule, Tuning, TuningError};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{MAX_RANKS, Plan, Role, Settings, Tuning};
 
 /// Changes whenever the encoding of anything in this file does, [`Settings`] included.
-pub(crate) const VERSION: u32 = 5;
+pub(crate) const VERSION: u32 = 6;
 
 /// The most bytes that one member gives to one exchange.
 pub const MAX_CONTRIBUTION: usize = 64 * 1024;
@@ -98,7 +98,11 @@ impl Facts {
     pub fn new(plan: &Plan) -> io::Result<Self> {
         // This counts the affinity mask and the cgroup's quota.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self { key: random()?, name: random()?, crowded: plan.cores() as usize > cores })
+        Ok(Self {
+            key: random()?,
+            name: random()?,
+            crowded: plan.cores(0..plan.members()) as usize > cores,
+        })
     }
 }
 

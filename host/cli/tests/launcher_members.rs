@@ -82,7 +82,7 @@ fn rank(behaviour: &str) -> Result<(), BootError> {
         }
         _ => {
             let all = boot.exchange(Scope::Members, "meet", &[boot.member() as u8])?;
-            println!("{} {:?}", boot.plan().settings().link, all.concat());
+            println!("{} {:?}", boot.plan().settings().link[0], all.concat());
         }
     }
     boot.leave();

@@ -105,10 +105,9 @@ impl Engine {
         let moved = self.poll(now);
         if !moved {
             let deadline = self.services.iter().filter_map(|(it, _)| it.core().deadline()).min();
-            bell.sleep(
-                [self.network.fd(), dismissal],
-                deadline.map(|deadline| self.clock.until(deadline)),
-            );
+            let timer = deadline.map(|deadline| self.clock.until(deadline));
+            let timeout = timer.into_iter().chain(self.network.longest_sleep()).min();
+            bell.sleep([self.network.fd(), dismissal], timeout);
         }
         bell.retract();
         moved

@@ -108,8 +108,9 @@ impl Inline {
         }
     }
 
-    /// How long it may sleep before the core's next timer.
+    /// Call before sleeping. It says how long that may last, for the core's timers and the link.
     pub fn timeout(&mut self) -> Option<Duration> {
-        self.core.deadline().map(|deadline| self.clock.until(deadline))
+        let timer = self.core.deadline().map(|deadline| self.clock.until(deadline));
+        timer.into_iter().chain(self.network.longest_sleep()).min()
     }
 }

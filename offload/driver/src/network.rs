@@ -1,10 +1,12 @@
 //! Whichever link a job uses between stations, with faults if it asked for them.
 
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 use hydrant_core::injector::{Injector, Rates};
 use hydrant_core::{Block, Config, Limits, Link, Path, Pinning, Rank};
 
+use crate::link::ethernet::EthernetLink;
 use crate::link::{DpdkLink, ShmLink, UdpLink};
 use crate::pinner::DpdkMemory;
 use crate::{BellPull, Layout, Loss, Mlock, Pinner};
@@ -18,6 +20,8 @@ pub enum Port {
     Udp(UdpLink),
     /// memif cannot wake a sleeper, so it comes with every station's bell.
     Dpdk(DpdkLink, Vec<BellPull>),
+    /// Any other DPDK port.
+    Ethernet(EthernetLink),
 }
 
 /// A station's link to the others.
@@ -46,6 +50,7 @@ impl Network {
             Port::Shm(link) => link.path(),
             Port::Udp(link) => link.path(),
             Port::Dpdk(link, _) => link.path(),
+            Port::Ethernet(link) => link.path(),
         };
         path.verifies &= faults.is_none_or(|(rates, _)| rates.corrupt == 0);
         let injector = faults.map(|(rates, seed)| {
@@ -82,7 +87,7 @@ impl Network {
     /// How memory is pinned for this link.
     pub(crate) fn pinner(&self) -> Box<dyn Pinner> {
         match self.port {
-            Port::Dpdk(..) => Box::new(DpdkMemory),
+            Port::Dpdk(..) | Port::Ethernet(_) => Box::new(DpdkMemory),
             Port::Shm(_) | Port::Udp(_) => Box::new(Mlock),
         }
     }
@@ -97,7 +102,15 @@ impl Network {
     pub fn fd(&self) -> Option<BorrowedFd<'_>> {
         match &self.port {
             Port::Udp(link) => Some(link.as_fd()),
-            Port::Shm(_) | Port::Dpdk(..) => None,
+            Port::Shm(_) | Port::Dpdk(..) | Port::Ethernet(_) => None,
+        }
+    }
+
+    /// Call before sleeping. It gives a limit if neither `fd` nor the bell is sure to end the sleep.
+    pub(crate) fn longest_sleep(&mut self) -> Option<Duration> {
+        match &mut self.port {
+            Port::Ethernet(link) => Some(link.longest_sleep()),
+            Port::Shm(_) | Port::Udp(_) | Port::Dpdk(..) => None,
         }
     }
 
@@ -122,6 +135,7 @@ impl Link for Network {
             Port::Shm(link) => link.stage(to, len),
             Port::Udp(link) => link.stage(to, len),
             Port::Dpdk(link, _) => link.stage(to, len),
+            Port::Ethernet(link) => link.stage(to, len),
         }
     }
 
@@ -130,6 +144,7 @@ impl Link for Network {
         match &mut self.port {
             Port::Shm(link) => link.flush(),
             Port::Udp(link) => link.flush(),
+            Port::Ethernet(link) => link.flush(),
             Port::Dpdk(link, bells) => {
                 link.flush();
                 let mut touched = link.take_touched();
@@ -151,6 +166,7 @@ impl Link for Network {
         match &mut self.port {
             Port::Shm(link) => link.receive(each),
             Port::Udp(link) => link.receive(each),
+            Port::Ethernet(link) => link.receive(each),
             Port::Dpdk(link, _) => {
                 let foreign = link.foreign_frames();
                 let count = link.receive(&mut each);

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{NetworkKind, Plan};
-use crate::settings::{LinkKind, Placement, Settings, ValueError};
+use super::{Hosts, NetworkKind, Plan};
+use crate::settings::{DpdkSettings, LinkKind, OfiSettings, Placement, Settings, ValueError};
 
 /// The most ranks that one launcher starts.
 pub const MAX_RANKS: u32 = 1024;
@@ -31,8 +31,23 @@ pub enum PlanError {
     #[error("--nodes must be from 1 to the number of ranks ({ranks}), not {nodes}")]
     Nodes { nodes: u32, ranks: u32 },
     /// Several nodes, and nothing to join them.
-    #[error("--link shm cannot join {0} nodes: use --link auto, udp or dpdk, or drop --nodes")]
+    #[error("--link shm cannot join {0} nodes: use --link auto, udp, dpdk or ofi")]
     ShmAcrossNodes(u32),
+    /// Pretend nodes on real ones.
+    #[error("--nodes divides one host, and this job is on {0}")]
+    NodesOnHosts(u32),
+    /// A list of links that is of the wrong length, or whose links cannot talk to each other.
+    #[error("--link takes one link for all ranks, or `udp` or `dpdk` for each of the {0}")]
+    Links(u32),
+    /// Ranks of one engine with different links.
+    #[error("ranks {0} and {1} have one engine, so --link must give them the same link")]
+    EngineLinks(u32, u32),
+    /// memif where it cannot reach.
+    #[error("dpdk needs a real port to reach other hosts or udp ranks: add --dpdk-port")]
+    NoPort,
+    /// An option of a link that the job does not use.
+    #[error("{0} would have no effect without {1}")]
+    Unused(&'static str, &'static str),
     /// A list of placements of the wrong length.
     #[error("--progress lists {listed} placements: give one for all ranks, or one each ({ranks})")]
     Placements { listed: usize, ranks: u32 },
@@ -75,15 +90,29 @@ pub enum PlanError {
     DpdkPorts { cores: u32, peers: u32 },
 }
 
+pub(super) fn ranks(ranks: u32) -> Result<(), PlanError> {
+    (1..=MAX_RANKS).contains(&ranks).then_some(()).ok_or(PlanError::Ranks(ranks))
+}
+
+pub(super) fn hosts(hosts: &Hosts, settings: &Settings) -> Result<(), PlanError> {
+    ranks(if hosts.is_valid() { hosts.ranks() } else { 0 })?;
+    match (hosts.count(), settings.nodes) {
+        (count @ 2.., Some(_)) => Err(PlanError::NodesOnHosts(count)),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn nodes(ranks: u32, nodes: u32) -> Result<(), PlanError> {
+    (1..=ranks).contains(&nodes).then_some(()).ok_or(PlanError::Nodes { nodes, ranks })
+}
+
 pub(super) fn layout(ranks: u32, nodes: u32, settings: &Settings) -> Result<(), PlanError> {
-    if !(1..=MAX_RANKS).contains(&ranks) {
-        return Err(PlanError::Ranks(ranks));
-    }
-    if !(1..=ranks).contains(&nodes) {
-        return Err(PlanError::Nodes { nodes, ranks });
-    }
-    if settings.link == LinkKind::Shm && nodes > 1 {
+    if settings.link == [LinkKind::Shm] && nodes > 1 {
         return Err(PlanError::ShmAcrossNodes(nodes));
+    }
+    let can_mix = settings.link.iter().all(|link| matches!(link, LinkKind::Udp | LinkKind::Dpdk));
+    if settings.link.len() != 1 && (settings.link.len() != ranks as usize || !can_mix) {
+        return Err(PlanError::Links(ranks));
     }
     let listed = settings.progress.len();
     if listed != 1 && listed != ranks as usize {
@@ -108,7 +137,44 @@ pub(super) fn max_medium(settings: &Settings) -> Result<(), PlanError> {
     }
 }
 
-pub(super) fn network(network: NetworkKind, settings: &Settings) -> Result<(), PlanError> {
+pub(super) fn network(plan: &Plan) -> Result<(), PlanError> {
+    let (settings, kinds) = (plan.settings(), (0..plan.ranks()).map(|rank| plan.network(rank)));
+    let uses = |kind: NetworkKind| kinds.clone().any(|it| it == kind);
+    for rank in 0..plan.ranks() {
+        let first = plan.first_rank_of(plan.member_serving(rank));
+        if plan.network(rank) != plan.network(first) {
+            return Err(PlanError::EngineLinks(first, rank));
+        }
+    }
+    if uses(NetworkKind::Dpdk) {
+        if plan.hosts().count() > 1 || uses(NetworkKind::Udp) {
+            return Err(PlanError::NoPort);
+        }
+        dpdk_mesh(plan)?;
+    }
+    options(settings)?;
+    kinds.into_iter().try_for_each(|kind| carries(kind, settings))
+}
+
+/// A site may set these for all jobs, so they are not refused in one that has a single node.
+fn options(settings: &Settings) -> Result<(), PlanError> {
+    let names = |link: LinkKind| settings.link.contains(&link) || settings.network == Some(link);
+    let DpdkSettings { ports, address, gateway, .. } = &settings.dpdk;
+    let unused = [
+        (settings.network.is_some() && !names(LinkKind::Auto), "--network", "--link auto"),
+        (settings.ofi != OfiSettings::default() && !names(LinkKind::Ofi), "--ofi-*", "--link ofi"),
+        (
+            settings.dpdk != DpdkSettings::default() && !names(LinkKind::Dpdk),
+            "--dpdk-*",
+            "--link dpdk",
+        ),
+        (address.is_some() && ports.is_empty(), "--dpdk-address", "--dpdk-port"),
+        (gateway.is_some() && ports.is_empty(), "--dpdk-gateway", "--dpdk-port"),
+    ];
+    unused.iter().find(|it| it.0).map_or(Ok(()), |it| Err(PlanError::Unused(it.1, it.2)))
+}
+
+fn carries(network: NetworkKind, settings: &Settings) -> Result<(), PlanError> {
     if let Some(fault) = settings.fault {
         if network == NetworkKind::Shm {
             return Err(PlanError::NoNetwork("--fault"));
@@ -118,8 +184,8 @@ pub(super) fn network(network: NetworkKind, settings: &Settings) -> Result<(), P
     if let Some(mtu) = settings.mtu {
         let max = match network {
             NetworkKind::Shm => return Err(PlanError::NoNetwork("--mtu")),
-            NetworkKind::Udp => MAX_UDP_MTU,
-            NetworkKind::Dpdk => MAX_DPDK_MTU,
+            NetworkKind::Udp | NetworkKind::Ofi => MAX_UDP_MTU,
+            NetworkKind::Dpdk | NetworkKind::Ethernet => MAX_DPDK_MTU,
         };
         if !(MIN_MTU..=max).contains(&mtu) {
             return Err(PlanError::Mtu { mtu, max });
@@ -129,7 +195,7 @@ pub(super) fn network(network: NetworkKind, settings: &Settings) -> Result<(), P
 }
 
 /// Every station has a port for every other, those of its own process included.
-pub(super) fn dpdk_mesh(plan: &Plan) -> Result<(), PlanError> {
+fn dpdk_mesh(plan: &Plan) -> Result<(), PlanError> {
     if plan.stations() > MAX_DPDK_STATIONS {
         return Err(PlanError::DpdkStations(plan.stations()));
     }

@@ -1,6 +1,7 @@
 //! The layout of a job: its nodes, engines and stations.
 
 mod check;
+mod hosts;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,8 @@ pub use check::{
     MAX_DPDK_PORTS, MAX_DPDK_STATIONS, MAX_ENGINE_CORES, MAX_MEDIUM_RANGE, MAX_RANKS, PlanError,
 };
 
+pub use hosts::Hosts;
+
 use crate::settings::{LinkKind, PinMode, Placement, Settings};
 
 /// The link between stations.
@@ -23,8 +26,12 @@ pub enum NetworkKind {
     Shm,
     /// Kernel sockets.
     Udp,
-    /// A DPDK port.
+    /// DPDK's memif ports, on one host.
     Dpdk,
+    /// Any other DPDK port, which talks to kernel sockets too.
+    Ethernet,
+    /// libfabric.
+    Ofi,
 }
 
 /// What a member is. Displays as `rank 2` or `engine 0`.
@@ -50,8 +57,9 @@ impl fmt::Display for Role {
 pub struct Plan {
     settings: Settings,
     ranks: u32,
-    nodes: u32,
-    network: NetworkKind,
+    hosts: Hosts,
+    /// The first rank of each.
+    nodes: Vec<u32>,
     engines: u32,
     /// By rank, the station that runs its protocol.
     servers: Vec<u32>,
@@ -59,32 +67,35 @@ pub struct Plan {
     stations: Vec<u32>,
 }
 
+fn shares_memory(settings: &Settings) -> bool {
+    matches!(settings.link[..], [LinkKind::Auto | LinkKind::Shm])
+}
+
 impl Plan {
-    /// Lays out `ranks` ranks, or says why the settings do not allow it.
+    /// Lays out `ranks` ranks on one host, or says why the settings do not allow it.
     pub fn new(ranks: u32, settings: Settings) -> Result<Self, PlanError> {
-        let (nodes, network) = match (settings.link, settings.nodes) {
-            (LinkKind::Udp, nodes) => (nodes.unwrap_or(ranks), NetworkKind::Udp),
-            (LinkKind::Dpdk, nodes) => (nodes.unwrap_or(ranks), NetworkKind::Dpdk),
-            (LinkKind::Auto, Some(nodes @ 2..)) => (nodes, NetworkKind::Udp),
-            (LinkKind::Auto | LinkKind::Shm, nodes) => (nodes.unwrap_or(1), NetworkKind::Shm),
+        check::ranks(ranks)?;
+        Self::across(Hosts::one(ranks), settings)
+    }
+
+    /// The same on any number of hosts.
+    pub fn across(hosts: Hosts, settings: Settings) -> Result<Self, PlanError> {
+        let ranks = hosts.ranks();
+        check::hosts(&hosts, &settings)?;
+        let nodes = if hosts.count() > 1 {
+            hosts.runs()
+        } else {
+            let count = settings.nodes.unwrap_or(if shares_memory(&settings) { 1 } else { ranks });
+            check::nodes(ranks, count)?;
+            (0..count).map(|node| (node * ranks).div_ceil(count)).collect()
         };
-        check::layout(ranks, nodes, &settings)?;
+        check::layout(ranks, nodes.len() as u32, &settings)?;
         check::engine_cores(&settings)?;
         check::max_medium(&settings)?;
-        check::network(network, &settings)?;
-        let mut plan = Self {
-            settings,
-            ranks,
-            nodes,
-            network,
-            engines: 0,
-            servers: vec![0; ranks as usize],
-            stations: Vec::new(),
-        };
+        let (servers, stations) = (vec![0; ranks as usize], Vec::new());
+        let mut plan = Self { settings, ranks, hosts, nodes, engines: 0, servers, stations };
         plan.place_stations();
-        if network == NetworkKind::Dpdk {
-            check::dpdk_mesh(&plan)?;
-        }
+        check::network(&plan)?;
         Ok(plan)
     }
 
@@ -95,7 +106,7 @@ impl Plan {
             }
         }
         let cores = self.settings.engine_cores.unwrap_or(1) as usize;
-        for node in 0..self.nodes {
+        for node in 0..self.nodes() {
             let served = Vec::from_iter(self.ranks_of_node(node).filter(|&r| self.uses_engine(r)));
             if !served.is_empty() {
                 self.add_member(self.members(), &served, cores.min(served.len()));
@@ -114,7 +125,7 @@ impl Plan {
     }
 
     fn ranks_of_node(&self, node: u32) -> Range<u32> {
-        let first = |node: u32| (node * self.ranks).div_ceil(self.nodes);
+        let first = |node: u32| self.nodes.get(node as usize).copied().unwrap_or(self.ranks);
         first(node)..first(node + 1)
     }
 
@@ -130,28 +141,70 @@ impl Plan {
 
     /// The number of nodes.
     pub fn nodes(&self) -> u32 {
-        self.nodes
+        self.nodes.len() as u32
     }
 
-    /// The node of `rank`. Nodes are blocks of consecutive ranks, as even as possible.
+    /// Where the ranks run.
+    pub fn hosts(&self) -> &Hosts {
+        &self.hosts
+    }
+
+    /// The host of `member`.
+    pub fn host_of(&self, member: u32) -> u32 {
+        self.hosts.of_rank(self.first_rank_of(member))
+    }
+
+    /// A member in words, with its host if there are several.
+    pub fn describe(&self, member: u32) -> String {
+        match self.hosts.count() {
+            1 => self.role(member).to_string(),
+            _ => format!("{} on {}", self.role(member), self.hosts.name(self.host_of(member))),
+        }
+    }
+
+    /// The members on `host`, ranks first.
+    pub fn members_on(&self, host: u32) -> Vec<u32> {
+        (0..self.members()).filter(|&member| self.host_of(member) == host).collect()
+    }
+
+    /// A rank itself, or the first that an engine serves.
+    pub fn first_rank_of(&self, member: u32) -> u32 {
+        match self.role(member) {
+            Role::Rank(rank) => rank,
+            Role::Engine(_) => {
+                let station = self.stations_of(member).start;
+                self.servers.iter().take_while(|&&server| server != station).count() as u32
+            }
+        }
+    }
+
+    /// The node of `rank`. A node is consecutive ranks on one host. Pretend ones are as even as possible.
     pub fn node_of(&self, rank: u32) -> u32 {
         assert!(rank < self.ranks, "there is no rank {rank}");
-        rank * self.nodes / self.ranks
+        self.nodes.partition_point(|&first| first <= rank) as u32 - 1
     }
 
     /// The ranks that `rank` reaches through shared memory, itself included. A network link that
     /// was asked for by name carries all traffic, so then there are no others.
     pub fn neighbours(&self, rank: u32) -> Range<u32> {
         let node = self.node_of(rank);
-        match self.settings.link {
-            LinkKind::Auto | LinkKind::Shm => self.ranks_of_node(node),
-            LinkKind::Udp | LinkKind::Dpdk => rank..rank + 1,
-        }
+        if shares_memory(&self.settings) { self.ranks_of_node(node) } else { rank..rank + 1 }
     }
 
-    /// The link that carries frames between stations.
-    pub fn network(&self) -> NetworkKind {
-        self.network
+    /// The link that carries the frames of `member`'s stations.
+    pub fn network(&self, member: u32) -> NetworkKind {
+        let links = &self.settings.link;
+        let link = match links[self.first_rank_of(member) as usize % links.len()] {
+            LinkKind::Auto if self.nodes() > 1 => self.settings.network.unwrap_or(LinkKind::Udp),
+            link => link,
+        };
+        match link {
+            LinkKind::Auto | LinkKind::Shm => NetworkKind::Shm,
+            LinkKind::Udp => NetworkKind::Udp,
+            LinkKind::Dpdk if self.settings.dpdk.ports.is_empty() => NetworkKind::Dpdk,
+            LinkKind::Dpdk => NetworkKind::Ethernet,
+            LinkKind::Ofi => NetworkKind::Ofi,
+        }
     }
 
     /// How paged memory is reached.
@@ -162,7 +215,7 @@ impl Plan {
         let PinMode { strategy, strict } = self.settings.pinning;
         let sharers = match self.engines {
             0 => 1,
-            _ => self.ranks.div_ceil(self.nodes) as usize,
+            _ => (0..self.nodes()).map(|it| self.ranks_of_node(it).len()).max().unwrap_or(1),
         };
         let budget = self.settings.pin_budget.unwrap_or(USUAL_LIMIT / sharers);
         let size = budget
@@ -205,9 +258,9 @@ impl Plan {
         self.ranks + self.engines
     }
 
-    /// The CPUs that the job needs if none is to be shared: one for each rank and engine core.
-    pub fn cores(&self) -> u32 {
-        self.ranks + self.stations.iter().filter(|&&member| member >= self.ranks).count() as u32
+    /// The CPUs that these members need if none is to be shared: one for each rank and engine core.
+    pub fn cores(&self, members: impl IntoIterator<Item = u32>) -> u32 {
+        members.into_iter().map(|member| self.stations_of(member).len().max(1) as u32).sum()
     }
 
     /// Which rank or engine `member` is.

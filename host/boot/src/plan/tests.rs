@@ -7,11 +7,14 @@ fn plan(ranks: u32, settings: &str) -> Result<Plan, PlanError> {
 #[test]
 fn shared_memory_has_stations_and_engines_too() {
     let threads = plan(4, "").unwrap();
-    assert_eq!((threads.network(), threads.placement(3)), (NetworkKind::Shm, Placement::Thread));
-    assert_eq!((threads.members(), threads.stations(), threads.cores()), (4, 4, 4));
+    assert_eq!((threads.network(0), threads.placement(3)), (NetworkKind::Shm, Placement::Thread));
+    assert_eq!(
+        (threads.members(), threads.stations(), threads.cores(0..threads.members())),
+        (4, 4, 4)
+    );
 
     let plan = plan(4, "--link shm --progress engine").unwrap();
-    assert_eq!((plan.nodes(), plan.network()), (1, NetworkKind::Shm));
+    assert_eq!((plan.nodes(), plan.network(0)), (1, NetworkKind::Shm));
     assert_eq!((plan.members(), plan.engines(), plan.stations()), (5, 1, 1));
     assert_eq!(plan.neighbours(2), 0..4);
     assert!(plan.uses_engine(2));
@@ -21,7 +24,7 @@ fn shared_memory_has_stations_and_engines_too() {
 fn a_named_link_carries_everything() {
     assert_eq!(plan(3, "--link udp").unwrap().nodes(), 3);
     let plan = plan(3, "--link dpdk --nodes 1").unwrap();
-    assert_eq!(plan.network(), NetworkKind::Dpdk);
+    assert_eq!(plan.network(0), NetworkKind::Dpdk);
     assert_eq!((plan.neighbours(1), plan.stations()), (1..2, 3));
 }
 
@@ -30,7 +33,7 @@ fn nodes_are_even_blocks() {
     for ranks in 1..=20 {
         for nodes in 1..=ranks {
             let plan = plan(ranks, &format!("--nodes {nodes}")).unwrap();
-            assert_eq!(plan.network() == NetworkKind::Udp, nodes > 1);
+            assert_eq!(plan.network(0) == NetworkKind::Udp, nodes > 1);
             assert_eq!(plan.node_of(ranks - 1), nodes - 1);
             for rank in 0..ranks {
                 let block = plan.neighbours(rank);
@@ -59,7 +62,10 @@ fn mixed_placements_number_engines_and_stations_densely() {
 fn each_engine_core_is_a_station() {
     let progress = "engine,thread,engine,engine,inline,inline,engine,inline";
     let plan = plan(8, &format!("--nodes 2 --engine-cores 2 --progress {progress}")).unwrap();
-    assert_eq!((plan.engines(), plan.members(), plan.stations(), plan.cores()), (2, 10, 7, 11));
+    assert_eq!(
+        (plan.engines(), plan.members(), plan.stations(), plan.cores(0..plan.members())),
+        (2, 10, 7, 11)
+    );
     let served = Vec::from_iter((0..7).map(|station| plan.ranks_of_station(station)));
     assert_eq!(served, [&[1][..], &[4], &[5], &[7], &[0, 2], &[3], &[6]]);
     assert!((0..7).map(|station| plan.member_of_station(station)).eq([1, 4, 5, 7, 8, 8, 9]));
@@ -74,7 +80,10 @@ fn engine_cores_serve_even_consecutive_shares() {
         for cores in 1..=20 {
             let plan = plan(ranks, &format!("--progress engine --engine-cores {cores}")).unwrap();
             let cores = cores.min(ranks);
-            assert_eq!((plan.stations_of(ranks), plan.cores()), (0..cores, ranks + cores));
+            assert_eq!(
+                (plan.stations_of(ranks), plan.cores(0..plan.members())),
+                (0..cores, ranks + cores)
+            );
             let shares = Vec::from_iter((0..cores).map(|station| plan.ranks_of_station(station)));
             assert!(shares.concat().into_iter().eq(0..ranks));
             let even = ranks / cores..=ranks.div_ceil(cores);

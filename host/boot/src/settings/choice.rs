@@ -11,7 +11,7 @@ use super::ValueError;
 /// What carries traffic between ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LinkKind {
-    /// Shared memory within a node, UDP between nodes.
+    /// Shared memory within a node, and a network between nodes.
     #[default]
     Auto,
     /// Shared memory alone.
@@ -20,6 +20,30 @@ pub enum LinkKind {
     Udp,
     /// A DPDK port, for all traffic.
     Dpdk,
+    /// libfabric, for all traffic.
+    Ofi,
+}
+
+/// Which of libfabric's rules for registering memory are followed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Registration {
+    /// Those that the provider has.
+    #[default]
+    Auto,
+    /// Every one that it can be made to have.
+    Strict,
+}
+
+/// The memory that DPDK keeps packets in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pages {
+    /// Huge pages for a PCI device, and small ones for any other port.
+    #[default]
+    Auto,
+    /// Huge pages.
+    Huge,
+    /// Ordinary pages.
+    Small,
 }
 
 /// Who runs the protocol for a rank.
@@ -129,8 +153,10 @@ macro_rules! words {
     };
 }
 
-words!(LinkKind, "link", "auto" => Auto, "shm" => Shm, "udp" => Udp, "dpdk" => Dpdk;
-    unbuilt: &["ofi"]);
+words!(LinkKind, "link", "auto" => Auto, "shm" => Shm, "udp" => Udp, "dpdk" => Dpdk,
+    "ofi" => Ofi; unbuilt: &[]);
+words!(Registration, "mode", "auto" => Auto, "strict" => Strict; unbuilt: &[]);
+words!(Pages, "kind of page", "auto" => Auto, "huge" => Huge, "small" => Small; unbuilt: &[]);
 words!(Placement, "placement", "inline" => Inline, "thread" => Thread, "engine" => Engine;
     unbuilt: &["firmware"]);
 words!(PinStrategy, "strategy", "firehose" => Firehose, "pin-everything" => PinEverything,

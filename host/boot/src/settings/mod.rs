@@ -2,6 +2,7 @@
 
 mod choice;
 mod fault;
+mod network;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -13,8 +14,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use choice::{LinkKind, OnFailure, PinMode, PinStrategy, Placement, WaitMode};
+pub use choice::{
+    LinkKind, OnFailure, Pages, PinMode, PinStrategy, Placement, Registration, WaitMode,
+};
 pub use fault::FaultRates;
+pub use network::{DpdkSettings, Interface, OfiSettings, Subnet};
 
 use crate::Tuning;
 use crate::door::{FD_VARIABLE, ID_VARIABLE};
@@ -30,7 +34,7 @@ const DEFAULT_NODE_TIMEOUT: Duration = Duration::from_secs(30);
 const SET_BY_LAUNCHER: [&str; 4] = [RANK_VARIABLE, RANKS_VARIABLE, FD_VARIABLE, ID_VARIABLE];
 
 /// Each option, and the variable that stands in for it.
-const NAMES: [(&str, &str); 13] = [
+const NAMES: [(&str, &str); 22] = [
     ("--link", "HYDRANT_LINK"),
     ("--progress", "HYDRANT_PROGRESS"),
     ("--engine-cores", "HYDRANT_ENGINE_CORES"),
@@ -44,6 +48,15 @@ const NAMES: [(&str, &str); 13] = [
     ("--pin-budget", "HYDRANT_PIN_BUDGET"),
     ("--on-failure", "HYDRANT_ON_FAILURE"),
     ("--node-timeout", "HYDRANT_NODE_TIMEOUT"),
+    ("--network", "HYDRANT_NETWORK"),
+    ("--interface", "HYDRANT_INTERFACE"),
+    ("--ofi-provider", "HYDRANT_OFI_PROVIDER"),
+    ("--ofi-registration", "HYDRANT_OFI_REGISTRATION"),
+    ("--dpdk-port", "HYDRANT_DPDK_PORT"),
+    ("--dpdk-address", "HYDRANT_DPDK_ADDRESS"),
+    ("--dpdk-gateway", "HYDRANT_DPDK_GATEWAY"),
+    ("--dpdk-pages", "HYDRANT_DPDK_PAGES"),
+    ("--dpdk-args", "HYDRANT_DPDK_ARGS"),
 ];
 
 /// Why a piece of text is not a value of its setting.
@@ -76,13 +89,21 @@ pub enum SettingsError {
 /// use hydrant_boot::{LinkKind, Settings};
 ///
 /// let settings: Settings = "--link udp --progress inline,engine".parse()?;
-/// assert_eq!(settings.link, LinkKind::Udp);
+/// assert_eq!(settings.link, [LinkKind::Udp]);
 /// # Ok::<(), hydrant_boot::SettingsError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    /// What carries traffic between ranks.
-    pub link: LinkKind,
+    /// What carries traffic between ranks: one link for all, or `udp` or `dpdk` for each.
+    pub link: Vec<LinkKind>,
+    /// What joins nodes under [`LinkKind::Auto`]. The default is `udp`.
+    pub network: Option<LinkKind>,
+    /// The default is the one by which a host reaches the launcher.
+    pub interface: Option<Interface>,
+    /// For the `ofi` link.
+    pub ofi: OfiSettings,
+    /// For the `dpdk` link.
+    pub dpdk: DpdkSettings,
     /// One placement for all ranks, or one for each.
     pub progress: Vec<Placement>,
     /// The most poll-mode threads in each engine. The default is one.
@@ -115,7 +136,11 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            link: LinkKind::default(),
+            link: vec![LinkKind::default()],
+            network: None,
+            interface: None,
+            ofi: OfiSettings::default(),
+            dpdk: DpdkSettings::default(),
             progress: vec![Placement::default()],
             engine_cores: None,
             nodes: None,
@@ -172,8 +197,17 @@ impl Settings {
     /// Sets `option`, and blames a bad value on `name`.
     fn set(&mut self, option: &str, name: &str, text: &str) -> Result<(), SettingsError> {
         let outcome = match option {
-            "--link" => text.parse().map(|link| self.link = link),
-            "--progress" => placements(text).map(|list| self.progress = list),
+            "--link" => list(text).map(|list| self.link = list),
+            "--network" => network(text).map(|link| self.network = Some(link)),
+            "--interface" => text.parse().map(|choice| self.interface = Some(choice)),
+            "--ofi-provider" => some_words(text).map(|_| self.ofi.provider = Some(text.to_owned())),
+            "--ofi-registration" => text.parse().map(|mode| self.ofi.registration = mode),
+            "--dpdk-port" => some_words(text).map(|ports| self.dpdk.ports = ports),
+            "--dpdk-address" => text.parse().map(|first| self.dpdk.address = Some(first)),
+            "--dpdk-gateway" => network::address(text).map(|it| self.dpdk.gateway = Some(it)),
+            "--dpdk-pages" => text.parse().map(|pages| self.dpdk.pages = pages),
+            "--dpdk-args" => some_words(text).map(|words| self.dpdk.arguments = words),
+            "--progress" => list(text).map(|list| self.progress = list),
             "--engine-cores" => number(text).map(|cores| self.engine_cores = Some(cores)),
             "--nodes" => number(text).map(|nodes| self.nodes = Some(nodes)),
             "--fault" => text.parse().map(|rates| self.fault = Some(rates)),
@@ -203,7 +237,17 @@ impl Settings {
     }
 }
 
-fn placements(text: &str) -> Result<Vec<Placement>, ValueError> {
+fn network(text: &str) -> Result<LinkKind, ValueError> {
+    let link = text.parse().ok().filter(|link| !matches!(link, LinkKind::Auto | LinkKind::Shm));
+    link.ok_or_else(|| choice::unknown("network", text, &["udp", "dpdk", "ofi"]))
+}
+
+fn some_words(text: &str) -> Result<Vec<String>, ValueError> {
+    let words = Some(words::split(text)).filter(|words| !words.is_empty());
+    words.ok_or_else(|| ValueError("expected a value".to_owned()))
+}
+
+fn list<T: FromStr<Err = ValueError>>(text: &str) -> Result<Vec<T>, ValueError> {
     text.split(',').map(|word| word.trim().parse()).collect()
 }
 
@@ -244,40 +288,57 @@ impl FromStr for Settings {
     }
 }
 
+impl Settings {
+    /// The text of each option's value, in the order of [`NAMES`]. It is `None` for a default.
+    fn values(&self) -> [Option<String>; NAMES.len()] {
+        fn shown(value: Option<impl ToString>) -> Option<String> {
+            value.map(|it| it.to_string())
+        }
+        fn unless<T: PartialEq + ToString>(default: T, value: T) -> Option<String> {
+            shown(Some(value).filter(|value| *value != default))
+        }
+        fn joined<T>(items: &[T], show: impl Fn(&T) -> String, between: &str) -> Option<String> {
+            (!items.is_empty()).then(|| Vec::from_iter(items.iter().map(show)).join(between))
+        }
+        [
+            joined(&self.link, LinkKind::to_string, ","),
+            joined(&self.progress, Placement::to_string, ","),
+            shown(self.engine_cores),
+            shown(self.nodes),
+            shown(self.fault),
+            shown(self.mtu),
+            unless(DEFAULT_MAX_MEDIUM, self.max_medium),
+            shown(Some(self.wait)),
+            self.tuning_file.clone(),
+            unless(PinMode::default(), self.pinning),
+            shown(self.pin_budget),
+            unless(OnFailure::default(), self.on_failure),
+            unless(DEFAULT_NODE_TIMEOUT.as_secs_f64(), self.node_timeout.as_secs_f64()),
+            shown(self.network),
+            shown(self.interface.as_ref()),
+            self.ofi.provider.clone(),
+            unless(Registration::default(), self.ofi.registration),
+            joined(&self.dpdk.ports, |it| words::escape(it), " "),
+            shown(self.dpdk.address),
+            shown(self.dpdk.gateway),
+            unless(Pages::default(), self.dpdk.pages),
+            joined(&self.dpdk.arguments, |it| words::escape(it), " "),
+        ]
+    }
+
+    /// The first variable that would have to differ to give `other`, with the two values.
+    pub(crate) fn difference(&self, other: &Self) -> Option<(&'static str, [String; 2])> {
+        let pairs = NAMES.iter().zip(self.values().into_iter().zip(other.values()));
+        let mut differing = pairs.filter(|(_, (one, other))| one != other);
+        let show = |value: Option<String>| value.map_or("unset".to_owned(), |it| format!("`{it}`"));
+        differing.next().map(|(name, (one, other))| (name.1, [one, other].map(show)))
+    }
+}
+
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let progress: Vec<_> = self.progress.iter().map(Placement::to_string).collect();
-        write!(f, "--link {} --progress {}", self.link, progress.join(","))?;
-        if let Some(cores) = self.engine_cores {
-            write!(f, " --engine-cores {cores}")?;
-        }
-        if let Some(nodes) = self.nodes {
-            write!(f, " --nodes {nodes}")?;
-        }
-        if let Some(fault) = self.fault {
-            write!(f, " --fault {fault}")?;
-        }
-        if let Some(mtu) = self.mtu {
-            write!(f, " --mtu {mtu}")?;
-        }
-        if self.max_medium != DEFAULT_MAX_MEDIUM {
-            write!(f, " --max-medium {}", self.max_medium)?;
-        }
-        if let Some(path) = &self.tuning_file {
-            write!(f, " --tuning {}", words::escape(path))?;
-        }
-        if self.pinning != PinMode::default() {
-            write!(f, " --pinning {}", self.pinning)?;
-        }
-        if let Some(bytes) = self.pin_budget {
-            write!(f, " --pin-budget {bytes}")?;
-        }
-        if self.on_failure != OnFailure::default() {
-            write!(f, " --on-failure {}", self.on_failure)?;
-        }
-        if self.node_timeout != DEFAULT_NODE_TIMEOUT {
-            write!(f, " --node-timeout {}", self.node_timeout.as_secs_f64())?;
-        }
-        write!(f, " --wait {}", self.wait)
+        let given = NAMES.iter().zip(self.values());
+        let options = given.filter_map(|(name, it)| Some([name.0, &words::escape(&it?)].join(" ")));
+        f.write_str(&Vec::from_iter(options).join(" "))
     }
 }

@@ -48,7 +48,7 @@ fn bad_values_are_named() {
     for (text, expected) in [
         ("--link upd", "link `upd`; did you mean `udp`?"),
         ("--link DPDK", "did you mean `dpdk`?"),
-        ("--link ofi", "not built; the choices are auto, shm, udp"),
+        ("--network shm", "the choices are udp, dpdk, ofi"),
         ("--progress threads", "did you mean `thread`?"),
         ("--progress inline,firmware", "`firmware` is not built"),
         ("--progress engin", "did you mean `engine`?"),

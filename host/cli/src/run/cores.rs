@@ -9,7 +9,7 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 /// A part of the launcher's affinity mask for each member, or none if it has too few CPUs.
 pub fn assign(plan: &Plan) -> Vec<CpuSet> {
     let mask = sched_getaffinity(None).unwrap_or_default();
-    if mask.count() < plan.cores() {
+    if mask.count() < plan.cores(0..plan.members()) {
         return Vec::new();
     }
     let allowed = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu));
@@ -46,7 +46,7 @@ fn by_core(
 
 /// The CPUs of each member, out of at least `plan.cores()`.
 fn share(plan: &Plan, cores: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let polled = last_cpus(cores, (plan.cores() - plan.ranks()) as usize);
+    let polled = last_cpus(cores, plan.cores(plan.ranks()..plan.members()) as usize);
     // The threads of one core stay side by side, so that as few ranks as possible share a core.
     let mut rest = cores.concat();
     rest.retain(|cpu| !polled.contains(cpu));

@@ -38,9 +38,19 @@ pub struct Options {
 /// The settings stay text here, so that options and variables are checked by the same code.
 #[derive(clap::Args)]
 struct SettingTexts {
-    /// What carries traffic: auto (default), shm, udp or dpdk [env: HYDRANT_LINK]
-    #[arg(long)]
+    /// What carries traffic: auto (default), shm, udp, dpdk or ofi; or udp or dpdk for each rank
+    /// [env: HYDRANT_LINK]
+    #[arg(long, value_name = "L[,L...]")]
     link: Option<String>,
+
+    /// What joins nodes under --link auto: udp (default), dpdk or ofi [env: HYDRANT_NETWORK]
+    #[arg(long, value_name = "LINK")]
+    network: Option<String>,
+
+    /// The interface, or the subnet as in 192.0.2.0/24, that carries traffic (default: the one by
+    /// which a host reaches the launcher) [env: HYDRANT_INTERFACE]
+    #[arg(long, value_name = "NAME|SUBNET")]
+    interface: Option<String>,
 
     /// Who runs the protocol: thread (default), inline or engine; one for all ranks, or one for
     /// each [env: HYDRANT_PROGRESS]
@@ -97,6 +107,38 @@ struct SettingTexts {
     /// [env: HYDRANT_NODE_TIMEOUT]
     #[arg(long, value_name = "SECONDS")]
     node_timeout: Option<String>,
+
+    /// libfabric's provider, as in `verbs;ofi_rxm` (default: the best) [env: HYDRANT_OFI_PROVIDER]
+    #[arg(long, value_name = "NAME")]
+    ofi_provider: Option<String>,
+
+    /// Follow the provider's rules for registering memory (auto, the default), or every rule that
+    /// there is (strict) [env: HYDRANT_OFI_REGISTRATION]
+    #[arg(long, value_name = "MODE")]
+    ofi_registration: Option<String>,
+
+    /// A PCI address, af_packet:INTERFACE, af_xdp:INTERFACE or a virtual device; or one for each
+    /// process of a host, separated by spaces (default: memif) [env: HYDRANT_DPDK_PORT]
+    #[arg(long, value_name = "PORT")]
+    dpdk_port: Option<String>,
+
+    /// The address of the first process on a DPDK port, from which the others count on
+    /// [env: HYDRANT_DPDK_ADDRESS]
+    #[arg(long, value_name = "ADDRESS/PREFIX")]
+    dpdk_address: Option<String>,
+
+    /// The router to addresses outside that subnet [env: HYDRANT_DPDK_GATEWAY]
+    #[arg(long, value_name = "ADDRESS")]
+    dpdk_gateway: Option<String>,
+
+    /// What DPDK keeps packets in: huge, small, or auto (default: huge for a PCI device)
+    /// [env: HYDRANT_DPDK_PAGES]
+    #[arg(long, value_name = "KIND")]
+    dpdk_pages: Option<String>,
+
+    /// More arguments for DPDK's EAL, separated by spaces [env: HYDRANT_DPDK_ARGS]
+    #[arg(long, value_name = "ARGUMENTS", allow_hyphen_values = true)]
+    dpdk_args: Option<String>,
 }
 
 impl Options {
@@ -122,6 +164,15 @@ impl Options {
             ("--pin-budget", &self.texts.pin_budget),
             ("--on-failure", &self.texts.on_failure),
             ("--node-timeout", &self.texts.node_timeout),
+            ("--network", &self.texts.network),
+            ("--interface", &self.texts.interface),
+            ("--ofi-provider", &self.texts.ofi_provider),
+            ("--ofi-registration", &self.texts.ofi_registration),
+            ("--dpdk-port", &self.texts.dpdk_port),
+            ("--dpdk-address", &self.texts.dpdk_address),
+            ("--dpdk-gateway", &self.texts.dpdk_gateway),
+            ("--dpdk-pages", &self.texts.dpdk_pages),
+            ("--dpdk-args", &self.texts.dpdk_args),
         ]
         .into_iter()
         .filter_map(|(option, value)| Some((option, value.as_deref()?)))

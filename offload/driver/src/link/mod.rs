@@ -4,6 +4,7 @@
 //! several ranks. Frames are addressed by rank, and those for a station's own ranks come back to it.
 
 mod dpdk;
+pub mod ethernet;
 #[allow(unsafe_code)]
 mod shm;
 mod udp;
