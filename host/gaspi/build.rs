@@ -1,4 +1,4 @@
-//! Compiles what Rust cannot say: weak symbols, and functions with variable arguments.
+//! Compiles what Rust cannot say: weak symbols, functions with variable arguments, a destructor.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::{env, fs};
 
 /// The headers whose functions have a `pgaspi_` twin.
 const HEADERS: [&str; 2] = ["include/GASPI.h", "include/GASPI_Ext.h"];
+const SOURCES: [&str; 2] = ["src/printf.c", "src/exit.c"];
 
 /// A weak `gaspi_X` that calls `pgaspi_X`, if `statement` declares one with fixed arguments.
 fn forwarder(statement: &str) -> Option<String> {
@@ -28,7 +29,7 @@ fn main() {
     }
     let names = Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("names.c");
     fs::write(&names, source).expect("the build directory is writable");
-    cc::Build::new().include("include").file(names).file("src/printf.c").compile("gaspi_names");
+    cc::Build::new().include("include").file(names).files(SOURCES).compile("gaspi_names");
     println!("cargo::rerun-if-changed=include");
-    println!("cargo::rerun-if-changed=src/printf.c");
+    SOURCES.iter().for_each(|it| println!("cargo::rerun-if-changed={it}"));
 }

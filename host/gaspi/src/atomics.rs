@@ -70,7 +70,8 @@ fn atomic(
     timeout: Timeout,
 ) -> Status {
     let state = running()?;
-    let (start, previous) = (state.remote(peer, segment)?, required(previous)?);
+    let start = timeout.to_start().limit(|| state.remote(peer, segment))?;
+    let previous = required(previous)?;
     Code::UNALIGN_OFF.unless(offset.is_multiple_of(8))?;
     let word = inside(start.ok_or(Code::ERROR)?, offset, 8, Code::INV_REM_OFF)?;
     previous.write(state.fetch((word.cast(), op), timeout)?);

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use hydrant::{Job, Rank};
 
@@ -36,6 +37,13 @@ pub struct State {
 static STATE: OnceLock<State> = OnceLock::new();
 static BEGUN: AtomicBool = AtomicBool::new(false);
 static ENDED: AtomicBool = AtomicBool::new(false);
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+/// How long an exit without `gaspi_proc_term` waits for what was sent. After that it is a death.
+const EXIT_LIMIT: Duration = Duration::from_secs(5);
+/// Where the launchers of GPI-2, Open MPI, MPICH and Slurm give the size of a job.
+const FOREIGN_SIZES: [&str; 4] =
+    ["GASPI_NRANKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 #[inline(always)]
 pub fn running() -> Result<&'static State, Code> {
@@ -77,6 +85,42 @@ impl State {
     pub fn local_rank(&self) -> Rank {
         self.job.rank() - self.neighbours().start
     }
+
+    fn leave(&self) -> hydrant::Result<()> {
+        self.announce_leaving().and_then(|()| self.job.leave())
+    }
+}
+
+unsafe extern "C" {
+    /// In `exit.c`. Gives zero if it has registered the handler.
+    safe fn hygaspi_at_success(handler: extern "C" fn()) -> std::ffi::c_int;
+}
+
+/// Many programs return from `main` without `gaspi_proc_term`.
+extern "C" fn leave_at_exit() {
+    let Ok(state) = running() else { return };
+    EXITING.store(true, Release);
+    if let Err(error) = hydrant::within(EXIT_LIMIT, || state.leave()) {
+        log::complain(format_args!("cannot leave the job at exit: {error}"));
+    }
+}
+
+/// Holds up a thread whose call an exit has cut short, or it might turn that exit into a failure.
+pub fn yield_to_exit() {
+    if EXITING.load(Acquire) {
+        std::thread::sleep(EXIT_LIMIT);
+    }
+}
+
+/// Under another launcher, each process would run as rank 0 of a job of its own.
+fn check_launcher() -> Status {
+    let size = |name: &str| std::env::var(name).ok()?.parse::<u32>().ok();
+    let foreign = FOREIGN_SIZES.into_iter().find(|name| size(name).is_some_and(|it| it > 1));
+    let Some(name) = foreign.filter(|_| size("HYDRANT_RANKS").is_none()) else { return Ok(()) };
+    log::complain(format_args!(
+        "{name} says that another launcher started this job; use Hydrant's gaspi_run"
+    ));
+    Err(Code::ENV)
 }
 
 type Joining = Option<Receiver<hydrant::Result<Job>>>;
@@ -115,8 +159,10 @@ extern "C" fn pgaspi_proc_init(timeout: Timeout) -> Status {
         log::complain("a process cannot join again once it has left");
     }
     Code::INITED.unless(STATE.get().is_none())?;
+    check_launcher()?;
     BEGUN.store(true, Relaxed);
     let state = State::new(Box::leak(Box::new(join(&mut joining, timeout)?)))?;
+    Code::MEMALLOC.unless(hygaspi_at_success(leave_at_exit) == 0)?;
     let state = STATE.get_or_init(|| state);
     if state.config.net_info != 0 {
         let (ranks, near) = (state.job.ranks(), state.neighbours());
@@ -128,7 +174,7 @@ extern "C" fn pgaspi_proc_init(timeout: Timeout) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn pgaspi_proc_term(timeout: Timeout) -> Status {
     let state = running()?;
-    timeout.limit(|| state.announce_leaving().and_then(|()| state.job.leave()))?;
+    timeout.limit(|| state.leave())?;
     Code::NOINIT.unless(!ENDED.swap(true, Release))?;
     state.delete_segments()
 }

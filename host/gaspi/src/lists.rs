@@ -1,4 +1,5 @@
-//! Lists of writes and reads. One that is refused has posted nothing.
+//! Lists of writes and reads. One that is refused has posted nothing. One that times out may have
+//! started its first elements, which its repeat copies again, but never its notification.
 
 use hydrant::Notice;
 
@@ -101,11 +102,15 @@ unsafe extern "C" fn pgaspi_write_list(
     remote_offsets: *const usize,
     lens: *const usize,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    // SAFETY: the arrays have `number` elements.
-    unsafe { List::new(number, peer, [locals, remotes], [local_offsets, remote_offsets], lens) }?
+    timeout.to_start().limit(|| {
+        // SAFETY: the arrays have `number` elements.
+        unsafe {
+            List::new(number, peer, [locals, remotes], [local_offsets, remote_offsets], lens)
+        }?
         .write(queue, None)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -118,11 +123,15 @@ unsafe extern "C" fn pgaspi_read_list(
     remote_offsets: *const usize,
     lens: *const usize,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    // SAFETY: the arrays have `number` elements.
-    unsafe { List::new(number, peer, [locals, remotes], [local_offsets, remote_offsets], lens) }?
+    timeout.to_start().limit(|| {
+        // SAFETY: the arrays have `number` elements.
+        unsafe {
+            List::new(number, peer, [locals, remotes], [local_offsets, remote_offsets], lens)
+        }?
         .read(queue, None)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -138,13 +147,15 @@ unsafe extern "C" fn pgaspi_write_list_notify(
     id: u32,
     value: u32,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    let offsets = [local_offsets, remote_offsets];
-    // SAFETY: the arrays have `number` elements.
-    let list = unsafe { List::new(number, peer, [locals, remotes], offsets, lens) }?;
-    list.state.remote(peer, segment)?;
-    list.write(queue, Some(list.state.slots.notice(segment, id, value)?))
+    timeout.to_start().limit(|| {
+        let offsets = [local_offsets, remote_offsets];
+        // SAFETY: the arrays have `number` elements.
+        let list = unsafe { List::new(number, peer, [locals, remotes], offsets, lens) }?;
+        list.state.remote(peer, segment)?;
+        list.write(queue, Some(list.state.slots.notice(segment, id, value)?))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -159,11 +170,13 @@ unsafe extern "C" fn pgaspi_read_list_notify(
     segment: u8,
     id: u32,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
     let offsets = [local_offsets, remote_offsets];
     // SAFETY: the arrays have `number` elements.
-    let list = unsafe { List::new(number, peer, [locals, remotes], offsets, lens) }?;
+    let check = || unsafe { List::new(number, peer, [locals, remotes], offsets, lens) };
+    let list = timeout.to_start().limit(check)?;
     list.state.local(segment)?;
+    // With no limit, as the reads of a call that gave up could land after its repeat's notification.
     list.read(queue, Some(list.state.slots.notice(segment, id, 1)?))
 }

@@ -83,14 +83,16 @@ extern "C" fn pgaspi_notify(
     id: u32,
     value: u32,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    let state = running()?;
-    state.remote(peer, segment)?;
-    let (queue, notice) = (state.queues.get(queue)?, state.slots.notice(segment, id, value)?);
-    queue.post(1, |group| state.notify(group, peer.into(), notice))?;
-    count(Counter::Notifications, 1);
-    Ok(())
+    timeout.to_start().limit(|| {
+        let state = running()?;
+        state.remote(peer, segment)?;
+        let (queue, notice) = (state.queues.get(queue)?, state.slots.notice(segment, id, value)?);
+        queue.post(1, |group| state.notify(group, peer.into(), notice))?;
+        count(Counter::Notifications, 1);
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -50,7 +50,7 @@ impl Queues {
 
 impl Queue {
     /// Takes `entries`, or fails at once, and then starts operations. They wait for room in the
-    /// transport whatever the call's timeout, since a queue that is not full has to accept them.
+    /// transport, and give the entries back if the time runs out first.
     #[inline(always)]
     pub fn post(&self, entries: u32, start: impl FnOnce(&Group) -> hydrant::Result<()>) -> Status {
         let take = |posted: u64| {
@@ -61,18 +61,21 @@ impl Queue {
             count(Counter::FullQueues, 1);
             return Err(Code::QUEUE_FULL);
         }
-        start(&self.group).or_else(|error| self.refused(error))
+        start(&self.group).or_else(|error| self.refused(entries, error))
     }
 
     #[cold]
-    fn refused(&self, error: hydrant::Error) -> Status {
+    fn refused(&self, entries: u32, error: hydrant::Error) -> Status {
         match error.cause() {
             // Across a network a deleted segment is found only at the wait, so it is here too.
             Cause::Dead { .. } | Cause::Left { .. } | Cause::UnknownSegment => {
                 self.has_failed.store(true, Relaxed);
                 Ok(())
             }
-            _ => Err(error.into()),
+            _ => {
+                self.posted.fetch_sub(entries.into(), Relaxed);
+                Err(error.into())
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroI32;
 
 use hydrant::{Cause, Error};
 
-use crate::{Out, log, required};
+use crate::{Out, job, log, required};
 
 /// C sees an `int`, in which `Ok` is `GASPI_SUCCESS`.
 pub type Status = Result<(), Code>;
@@ -72,6 +72,7 @@ impl Code {
 impl From<Error> for Code {
     #[cold]
     fn from(error: Error) -> Self {
+        job::yield_to_exit();
         match error.cause() {
             Cause::Timeout | Cause::Declined => Self::TIMEOUT,
             Cause::UnknownSegment => Self::INV_SEGSIZE,

@@ -17,6 +17,13 @@ impl Timeout {
         Duration::from_millis(self.0)
     }
 
+    /// For the start of an operation, which a queue that is not full has to accept even with
+    /// `GASPI_TEST`. Only a peer that has stopped taking anything in keeps one waiting so long.
+    #[inline(always)]
+    pub fn to_start(self) -> Self {
+        Self(self.0.max(2000))
+    }
+
     /// Limits all the waits in `calls` together.
     #[inline(always)]
     pub fn limit<R>(self, calls: impl FnOnce() -> R) -> R {

@@ -68,7 +68,6 @@ impl State {
         notice: Option<Notice>,
     ) -> hydrant::Result<()> {
         let Some(remote) = remote else { return self.write_to_gone(peer) };
-        self.by_rank.count_write(peer, len);
         let started = if len <= SMALL || self.is_at_hand(local, remote, len) {
             // SAFETY: the range is in a segment, and is copied before either call returns.
             let data = unsafe { std::slice::from_raw_parts(self.segments.address(local), len) };
@@ -82,7 +81,9 @@ impl State {
                 None => group.copy(local, remote, len),
             }
         };
-        started.or_else(|error| self.excuse(peer, error))
+        started
+            .or_else(|error| self.excuse(peer, error))
+            .map(|()| self.by_rank.count_write(peer, len))
     }
 
     #[inline(always)]
@@ -93,19 +94,20 @@ impl State {
         notice: Option<Notice>,
     ) -> hydrant::Result<()> {
         let Some(remote) = remote else { return Err(Cause::Left { rank: peer }.into()) };
-        self.by_rank.count_read(peer, len);
-        if self.is_at_hand(local, remote, len) && peer != self.job.rank() {
+        let started = if self.is_at_hand(local, remote, len) && peer != self.job.rank() {
             // SAFETY: the range is in a segment, and is filled before either call returns.
             let into = unsafe { std::slice::from_raw_parts_mut(self.segments.address(local), len) };
-            return match notice {
+            match notice {
                 Some(notice) => group.get_notify(remote, into, notice),
                 None => group.get(remote, into),
-            };
-        }
-        match notice {
-            Some(notice) => group.copy_notify(remote, local, len, notice),
-            None => group.copy(remote, local, len),
-        }
+            }
+        } else {
+            match notice {
+                Some(notice) => group.copy_notify(remote, local, len, notice),
+                None => group.copy(remote, local, len),
+            }
+        };
+        started.map(|()| self.by_rank.count_read(peer, len))
     }
 }
 
@@ -118,11 +120,13 @@ extern "C" fn pgaspi_write(
     remote_offset: usize,
     len: usize,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
-    let transfer = state.check(Request { local, peer, remote, len })?;
-    state.queues.get(queue)?.post(1, |group| state.write(group, &transfer, None))
+    timeout.to_start().limit(|| {
+        let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
+        let transfer = state.check(Request { local, peer, remote, len })?;
+        state.queues.get(queue)?.post(1, |group| state.write(group, &transfer, None))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -136,14 +140,16 @@ extern "C" fn pgaspi_write_notify(
     id: u32,
     value: u32,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
-    let transfer = state.check(Request { local, peer, remote, len })?;
-    let (queue, notice) = (state.queues.get(queue)?, state.slots.notice(remote.0, id, value)?);
-    queue.post(1, |group| state.write(group, &transfer, Some(notice)))?;
-    count(Counter::Notifications, 1);
-    Ok(())
+    timeout.to_start().limit(|| {
+        let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
+        let transfer = state.check(Request { local, peer, remote, len })?;
+        let (queue, notice) = (state.queues.get(queue)?, state.slots.notice(remote.0, id, value)?);
+        queue.post(1, |group| state.write(group, &transfer, Some(notice)))?;
+        count(Counter::Notifications, 1);
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -155,11 +161,13 @@ extern "C" fn pgaspi_read(
     remote_offset: usize,
     len: usize,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
-    let transfer = state.check(Request { local, peer, remote, len })?;
-    state.queues.get(queue)?.post(1, |group| state.read(group, &transfer, None))
+    timeout.to_start().limit(|| {
+        let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
+        let transfer = state.check(Request { local, peer, remote, len })?;
+        state.queues.get(queue)?.post(1, |group| state.read(group, &transfer, None))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -172,12 +180,14 @@ extern "C" fn pgaspi_read_notify(
     len: usize,
     id: u32,
     queue: u8,
-    _: Timeout,
+    timeout: Timeout,
 ) -> Status {
-    let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
-    let transfer = state.check(Request { local, peer, remote, len })?;
-    let (queue, notice) = (state.queues.get(queue)?, state.slots.notice(local.0, id, 1)?);
-    queue.post(1, |group| state.read(group, &transfer, Some(notice)))?;
-    count(Counter::Notifications, 1);
-    Ok(())
+    timeout.to_start().limit(|| {
+        let (state, local, remote) = (running()?, (local, local_offset), (remote, remote_offset));
+        let transfer = state.check(Request { local, peer, remote, len })?;
+        let (queue, notice) = (state.queues.get(queue)?, state.slots.notice(local.0, id, 1)?);
+        queue.post(1, |group| state.read(group, &transfer, Some(notice)))?;
+        count(Counter::Notifications, 1);
+        Ok(())
+    })
 }

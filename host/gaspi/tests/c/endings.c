@@ -1,5 +1,7 @@
 /* Jobs in which the last rank dies or leaves early. */
+#include <pthread.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -105,4 +107,54 @@ void job_departure(void) {
     }
     only_dead(-1);
     carry_on(leaver);
+}
+
+/* Each rank leaves with a message that the next will never take. Only some purge it. */
+void job_unreceived(void) {
+    join(BLOCK);
+    GIVES(GASPI_TIMEOUT, gaspi_passive_send(MAIN, 0, next, 8, 1));
+    if (me == 0) OK(gaspi_passive_queue_purge(BLOCK));
+    barrier();
+    OK(gaspi_proc_term(BLOCK));
+    announce("the end");
+    exit(0);
+}
+
+static void last_words(void) {
+    if (me != 0) return;
+    fill(here, HALF, 6);
+    for (int rank = 1; rank < ranks; rank++)
+        OK(gaspi_write_notify(MAIN, 0, rank, MAIN, HALF, HALF, 9, 1, 0, BLOCK));
+    announce("the end");
+}
+
+static void *receive_for_ever(void *unused) {
+    gaspi_rank_t sender;
+    OK(gaspi_passive_receive(MAIN, HALF, &sender, 1, BLOCK));
+    return unused;
+}
+
+/* Rank 0 exits with no gaspi_proc_term, while a thread is in a call. Its exit handler can still
+ * post, although it is older than the library's, and the exit of a child means nothing. */
+void job_exit(void) {
+    pthread_t receiver;
+    int status;
+    CHECK(!atexit(last_words));
+    join(BLOCK);
+    if (me == 1) {
+        pid_t child = fork();
+        if (child == 0) exit(0);
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
+    if (me == 0) CHECK(!pthread_create(&receiver, NULL, receive_for_ever, NULL));
+    barrier();
+    if (me == 0) {
+        for (int rank = 1; rank < ranks; rank++) take(MAIN, rank);
+        exit(0);
+    }
+    signal_to(0, me);
+    take(MAIN, 9);
+    CHECK(holds(here + HALF, HALF, 6));
+    GIVES(GASPI_ERROR, gaspi_barrier(ALL, BLOCK));
+    only_dead(-1);
 }

@@ -134,3 +134,10 @@ void job_late(const char *pipe) {
     join(is_first ? BLOCK : 1);
     barrier();
 }
+
+/* Another launcher has started it as one of several ranks. */
+void job_foreign(void) {
+    GIVES(GASPI_ERR_ENV, gaspi_proc_init(BLOCK));
+    CHECK(NUMBER(gaspi_initialized) == 0);
+    exit(3);
+}

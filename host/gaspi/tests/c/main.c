@@ -85,6 +85,10 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "loss")) job_loss();
     if (!strcmp(argv[1], "kill")) job_kill();
     if (!strcmp(argv[1], "departure")) job_departure();
+    if (!strcmp(argv[1], "unreceived")) job_unreceived();
+    if (!strcmp(argv[1], "exit")) job_exit();
+    if (!strcmp(argv[1], "stopped")) job_stopped();
+    if (!strcmp(argv[1], "foreign")) job_foreign();
     if (!strcmp(argv[1], "late")) job_late(argv[2]);
     REPEAT(gaspi_proc_term(me % 2 ? GASPI_TEST : BLOCK));
     CHECK(NUMBER(gaspi_initialized) == 0);

@@ -1,4 +1,8 @@
-/* Collectives that time out and go on. The others hold back until rank 0 has timed out. */
+/* Calls that time out and go on. The others hold back until rank 0 has timed out. */
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "check.h"
 
 #define LATE(call, meanwhile)                                            \
@@ -57,4 +61,44 @@ void test_timeouts(void) {
     if (ranks == 1) return;
     RUN(resumed);
     RUN(given_up);
+}
+
+static void stop(pid_t process) {
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    CHECK(!kill(process, SIGSTOP));
+    while (state != 'T') {
+        FILE *file = fopen(path, "r");
+        CHECK(file && fscanf(file, "%*d %*s %c", &state) == 1 && !fclose(file));
+    }
+}
+
+/* Across a network, a post to a rank that is stopped times out once the transport is full. It takes
+ * no entry, and its repeat goes through. */
+void job_stopped(void) {
+    enum { QUEUES = 7, DEPTH = 1024, LEN = 4096 };
+    join(BLOCK);
+    pid_t *pids = (pid_t *)here;
+    pids[0] = getpid();
+    fill(here + LEN, LEN, me);
+    barrier();
+    if (me == 0) {
+        OK(gaspi_read(MAIN, sizeof *pids, 1, MAIN, 0, sizeof *pids, 0, BLOCK));
+        OK(gaspi_wait(0, BLOCK));
+        stop(pids[1]);
+        gaspi_return_t code;
+        unsigned posted = 0;
+        while (!(code = gaspi_write(MAIN, LEN, 1, MAIN, HALF, LEN, posted / DEPTH, GASPI_TEST)))
+            CHECK(++posted < QUEUES * DEPTH);
+        gaspi_number_t size = NUMBER(gaspi_queue_size, posted / DEPTH);
+        CHECK(!kill(pids[1], SIGCONT));
+        CHECK(code == GASPI_TIMEOUT && size == posted % DEPTH);
+        REPEAT(gaspi_write(MAIN, LEN, 1, MAIN, HALF + LEN, LEN, posted / DEPTH, GASPI_TEST));
+        EACH(queue, QUEUES) OK(gaspi_wait(queue, BLOCK));
+        signal_to(1, 0);
+    } else if (me == 1) {
+        take(MAIN, 0);
+        CHECK(holds(here + HALF, LEN, 0) && holds(here + HALF + LEN, LEN, 0));
+    }
+    barrier();
 }

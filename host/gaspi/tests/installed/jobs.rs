@@ -68,6 +68,16 @@ fn late_start(layout: Layout) -> Result<(), Failed> {
     run(layout.client("late")?.arg(pipe))?.passed(layout.0)
 }
 
+fn foreign_launcher() -> Result<(), Failed> {
+    for name in ["GASPI_NRANKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"] {
+        let outcome = run(command(Client.path()?).arg("foreign").env(name, "4"))?;
+        outcome.failed(&[name, "gaspi_run"])?;
+        outcome.require(outcome.status == Some(3), "get GASPI_ERR_ENV")?;
+    }
+    // Ours may itself run in a step of a batch system.
+    run(PAIR.client("departure")?.env("SLURM_STEP_NUM_TASKS", "4"))?.passed(PAIR.0)
+}
+
 /// Every rank has to print `line` through `gaspi_printf`.
 fn prints(layout: Layout, program: Program, line: &str) -> Result<(), Failed> {
     let mut launcher = layout.launcher()?;
@@ -105,9 +115,13 @@ pub fn trials() -> Vec<Trial> {
         move |it: &Layout| it.trial(job, move |it| run(&mut it.client(job)?)?.passed(it.0))
     };
     let mut trials = Vec::from_iter(COMMON.iter().map(passes("common")));
-    for job in ["settings", "departure"] {
+    for job in ["settings", "departure", "unreceived", "exit"] {
         trials.extend([SHM, UDP, DPDK].iter().map(passes(job)));
     }
+    trials.extend(
+        [Layout(2, "dpdk", "thread"), Layout(2, "udp", "inline")].iter().map(passes("exit")),
+    );
+    trials.push(passes("stopped")(&PAIR));
     for job in ["loss", "kill"] {
         trials.extend([SHM, UDP, DPDK].map(|it| it.trial(job, move |it| survives(it, job))));
     }
@@ -121,6 +135,7 @@ pub fn trials() -> Vec<Trial> {
         Trial::test("layout::c", || run(&mut command(LayoutC.path()?))?.passed(1)),
         Trial::test("layout::cxx", || run(&mut command(LayoutCxx.path()?))?.passed(1)),
         Trial::test("no_launcher", || run(command(Client.path()?).arg("common"))?.passed(1)),
+        Trial::test("foreign_launcher", foreign_launcher),
         Trial::test("exports", exports),
     ]);
     trials

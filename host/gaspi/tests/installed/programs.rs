@@ -67,7 +67,7 @@ impl Program {
             Self::LayoutCxx => ("c++ -std=c++11 -pedantic -x c++", "c/layout.c", "-lGPI2"),
             Self::TracedStatic => ("cc -s", "c/traced.c c/tracer.c", "-l:libGPI2-dbg.a"),
             Self::TracedShared => ("cc", "c/traced.c c/tracer.c", "-lGPI2-dbg"),
-            Self::Untraced => ("cc -std=c99", "c/traced.c", "-lGPI2"),
+            Self::Untraced => ("cc -std=c99", "c/traced.c", "-lGPI2-stats"),
             Self::Tracer => ("cc -shared -fPIC", "c/tracer.c", "-lGPI2"),
             Self::Fortran => ("gfortran -std=f2008", "fortran/ring.f90", "-lGPI2"),
         };
