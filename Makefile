@@ -26,9 +26,10 @@ test: lint bare-metal doc cargo-test loom
 
 bench:
 	@scripts/setup bench
-	cargo build --release -p hydrant-cli -p hydrant-gasnet -p hydrant-bench
+	cargo build --release -p hydrant-cli -p hydrant-gasnet -p hydrant-gaspi -p hydrant-bench
 	DESTDIR= SEGMENT=fast host/gasnet/install "$(BUILT)" "$(BUILT)/gasnet"
-	"$(TARGET)/release/hydrant-bench" $(if $(GASNET),--gasnet "$(GASNET)")
+	DESTDIR= host/gaspi/install "$(BUILT)" "$(BUILT)/gaspi"
+	"$(TARGET)/release/hydrant-bench" $(if $(GASNET),--gasnet "$(GASNET)") $(if $(GPI2),--gpi2 "$(GPI2)")
 	"$(TARGET)/release/hydrant-bench" pinning --output "$(TARGET)/bench"
 
 release:

@@ -72,6 +72,8 @@ pub struct Outcome {
     pub gasnet_error: Option<String>,
     /// Only if GASNet was not asked for.
     pub gasnet_estimate: Option<Base>,
+    pub gpi2: Option<Base>,
+    pub gpi2_error: Option<String>,
     /// The ratio that the target bounds, or else the ratio to the floor or to Open MPI.
     pub ratio: Option<Summary>,
     pub target: Option<Bound>,
@@ -87,6 +89,7 @@ impl Outcome {
             (Target::None, ..) => None,
             (Target::Figure(value), ..) => bound("figure", value),
             (Target::Floor(value), ..) => bound("floor", value),
+            (Target::Peer(value), ..) if row.through_gaspi => bound("GPI-2", value),
             (Target::Peer(value), Some(_), Some(_)) => bound("best peer", value),
             (Target::Peer(value), Some(_), None) => bound("UCX", value),
             (Target::Peer(value), None, Some(Gasnet::Measured)) => bound("GASNet", value),
@@ -107,6 +110,8 @@ impl Outcome {
             gasnet: None,
             gasnet_error: None,
             gasnet_estimate: None,
+            gpi2: None,
+            gpi2_error: None,
             ratio: None,
             target,
             verdict: Verdict::Failed,
@@ -183,7 +188,15 @@ pub fn judge(row: &Row, samples: &Samples, earlier: &[Outcome]) -> Outcome {
     }
     outcome.gasnet_estimate =
         outcome.base("GASNet", unit, &Vec::from_iter((0..).map_while(estimate)));
+    match &samples.gpi2 {
+        Some(Ok(costs)) => outcome.gpi2 = outcome.base("GPI-2", unit, costs),
+        Some(Err(why)) => outcome.gpi2_error = Some(why.clone()),
+        None => {}
+    }
     outcome.ratio = match row.target {
+        Target::Peer(_) if row.through_gaspi => {
+            outcome.gpi2.as_ref().and_then(|it| it.ratio.clone())
+        }
         Target::Peer(_) if outcome.ucx_error.is_some() || outcome.gasnet_error.is_some() => None,
         Target::Peer(_) => outcome
             .base("best peer", unit, &Vec::from_iter((0..).map_while(best_peer)))
@@ -258,6 +271,24 @@ mod tests {
         let outcome = beside_gasnet("gasnet.shm.round-trip", Err("it hung".into()));
         assert!(outcome.verdict == Verdict::Unmeasured && outcome.gasnet_estimate.is_none());
         assert!(crate::report::table(&[outcome]).contains("GASNet: it hung."));
+    }
+
+    #[test]
+    fn a_measured_gpi2_replaces_its_recorded_figure() {
+        let outcome = |own, gpi2: Option<Result<Vec<f64>, String>>| {
+            let mut row = row("gaspi.udp.notify");
+            if gpi2.is_some() {
+                row.measure_gpi2();
+            }
+            judge(&row, &Samples { gpi2, ..samples(own, 1.0, None) }, &[])
+        };
+        assert_eq!(outcome(23e-6, None).verdict, Verdict::Met);
+        assert_eq!(outcome(25e-6, None).verdict, Verdict::Missed);
+        assert_eq!(outcome(25e-6, Some(Ok(vec![300e-6]))).verdict, Verdict::Met);
+        assert_eq!(outcome(23e-6, Some(Ok(vec![200e-6]))).verdict, Verdict::Missed);
+        let failed = outcome(1e-6, Some(Err("it hung".into())));
+        assert_eq!(failed.verdict, Verdict::Unmeasured);
+        assert!(crate::report::table(&[failed]).contains("GPI-2: it hung."));
     }
 
     #[test]

@@ -1,15 +1,16 @@
 //! `hydrant-bench`: Hydrant's speed, beside floors and peers measured in the same moments.
 //!
 //! `rows` says what is compared with what. For each row, `measure` starts the jobs, whose ranks are
-//! this program again (`rank`) or a C program (`gasnet`), and the peers (`ucx`, `mpi`, `gasnet`),
-//! and gives each a short turn in every round. `judge` takes the ratios round by round, and
-//! `report` prints them. Apart from the rows, `tune` writes tuning tables, and `pinning` compares
-//! the strategies for paged memory.
+//! this program again (`rank`) or a C program (`gasnet`, `gaspi`), and the peers (`ucx`, `mpi`,
+//! `gasnet`, `gaspi`), and gives each a short turn in every round. `judge` takes the ratios round by
+//! round, and `report` prints them. Apart from the rows, `tune` writes tuning tables, and `pinning`
+//! compares the strategies for paged memory.
 
 mod child;
 mod cores;
 mod folder;
 mod gasnet;
+mod gaspi;
 mod judge;
 mod measure;
 mod mpi;
@@ -27,6 +28,7 @@ mod unit;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
@@ -59,8 +61,11 @@ struct Options {
     rounds: Option<u32>,
     #[command(flatten)]
     libraries: gasnet::Options,
+    /// Measure the GPI-2 installed there (built for Ethernet), in place of its recorded figure
+    #[arg(long, value_name = "PREFIX")]
+    gpi2: Option<PathBuf>,
     /// List the rows, each with the command that runs its ranks alone
-    #[arg(long, conflicts_with_all = ["json", "rounds", "gasnet", "prefix"])]
+    #[arg(long, conflicts_with_all = ["json", "rounds", "gasnet", "gpi2", "prefix"])]
     list: bool,
     #[arg(long, hide = true, exclusive = true)]
     role: Option<Role>,
@@ -131,15 +136,21 @@ fn run(options: &Options) -> Result<()> {
     if options.libraries.gasnet.is_some() {
         rows.iter_mut().for_each(Row::measure_gasnet);
     }
+    if options.gpi2.is_some() {
+        rows.iter_mut().for_each(Row::measure_gpi2);
+    }
     let programs = Programs::find()?;
     let libraries = Libraries::find(&options.libraries, &programs, &rows)?;
+    let (own, peer) = (options.libraries.prefix.as_deref(), options.gpi2.as_deref());
+    let gaspi = gaspi::Libraries::find(own, peer, &programs, &rows)?;
     let [first, second] = cores::keep_two()?;
     eprintln!("{} on cores {first} and {second}", programs.launcher.display());
     libraries.announce();
+    gaspi.announce();
     if cfg!(debug_assertions) {
         eprintln!("This is a debug build: use --release for figures that mean something.");
     }
-    let outcomes = measure_all(&rows, &programs, &libraries, options.rounds);
+    let outcomes = measure_all(&rows, &programs, &libraries, &gaspi, options.rounds);
     let text = match options.json {
         true => serde_json::to_string_pretty(&outcomes)? + "\n",
         false => report::table(&outcomes),
@@ -155,6 +166,7 @@ fn measure_all(
     rows: &[Row],
     programs: &Programs,
     libraries: &Libraries,
+    gaspi: &gaspi::Libraries,
     rounds: Option<u32>,
 ) -> Vec<Outcome> {
     let mut outcomes = Vec::new();
@@ -162,7 +174,7 @@ fn measure_all(
     for (number, row) in (1..).zip(rows) {
         eprint!("[{number}/{}] {} ... ", rows.len(), row.name);
         let rounds = rounds.unwrap_or(row.rounds);
-        let outcome = match measure::row(row, programs, &mpi, libraries, rounds) {
+        let outcome = match measure::row(row, programs, &mpi, libraries, gaspi, rounds) {
             Ok(samples) => judge::judge(row, &samples, &outcomes),
             Err(error) if error.is::<Unavailable>() => Outcome::unavailable(row, error.to_string()),
             Err(error) => Outcome::failed(row, error.to_string()),

@@ -12,7 +12,7 @@ use crate::gasnet::Libraries;
 use crate::rank::Length;
 use crate::rows::{Gasnet, Part, Row};
 use crate::ucx::Choices;
-use crate::{Result, mpi};
+use crate::{Result, gaspi, mpi};
 
 /// How often each of UCX's ways is tried before one is chosen.
 const TRYOUTS: usize = 3;
@@ -53,6 +53,8 @@ pub struct Samples {
     pub mpi: Option<Result<Vec<Vec<f64>>, String>>,
     /// The measured GASNet's costs, or why there are none.
     pub gasnet: Option<Result<Vec<f64>, String>>,
+    /// The measured GPI-2's, likewise.
+    pub gpi2: Option<Result<Vec<f64>, String>>,
     /// The same trial through the Rust API, if the subject is the C program.
     pub rust_api: Vec<f64>,
     pub floor: Vec<f64>,
@@ -122,6 +124,7 @@ pub fn row(
     programs: &Programs,
     mpi: &mpi::Program,
     libraries: &Libraries,
+    gaspi: &gaspi::Libraries,
     rounds: u32,
 ) -> Result<Samples> {
     let start_own = |twin| libraries.start_own(twin, &row.subject.job, programs);
@@ -159,8 +162,17 @@ pub fn row(
                 Err(error) => gasnet = Some(Err(error)),
             }
         }
+        if row.through_gaspi
+            && !matches!(samples.gpi2, Some(Err(_)))
+            && let Some(turn) = gaspi.peer_turn(programs)
+        {
+            let earlier = samples.gpi2.take().and_then(Result::ok).unwrap_or_default();
+            let costs = turn.map(|cost| [earlier, vec![cost]].concat());
+            samples.gpi2 = Some(costs.map_err(|error| error.to_string()));
+        }
         let mut answer = match &mut in_c {
             Some(job) => vec![job.turn()?],
+            None if row.through_gaspi => vec![gaspi.own_turn(&row.subject.job, programs)?],
             None => jobs.turn(&row.subject)?,
         };
         samples.subject.push(answer.remove(0));
@@ -168,7 +180,7 @@ pub fn row(
         if let Some((_, floor)) = &row.floor {
             samples.floor.push(jobs.turn(floor)?[0]);
         }
-        if in_c.is_some() {
+        if in_c.is_some() || row.through_gaspi {
             samples.rust_api.push(jobs.turn(&row.subject)?[0]);
         }
     }

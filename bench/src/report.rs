@@ -1,9 +1,9 @@
 //! The text that is printed.
 
-use crate::gasnet;
 use crate::judge::{Base, Bound, Outcome, Times, Verdict};
 use crate::rows::Row;
 use crate::unit::{Unit, digits};
+use crate::{gasnet, gaspi};
 
 const HEADINGS: [&str; 11] = [
     "row",
@@ -20,7 +20,7 @@ const HEADINGS: [&str; 11] = [
 ];
 const LEGEND: &str = "\
 Figures are medians. Ratios, in brackets too, are Hydrant's figure over the other, round by round.
-`line`, `sockets` and `memif` are bare round trips. The `gasnet` rows go through the C API.
+`line`, `sockets` and `memif` are bare round trips. The `gasnet` and `gaspi` rows go through C.
 ";
 /// GASNet's heading, and the legend's line for it.
 const ESTIMATED: [&str; 2] = [
@@ -33,13 +33,16 @@ const MEASURED: [&str; 2] = [
 ];
 
 /// Each row, with the shell command that runs its ranks for about five seconds. The C program,
-/// which is built from `gasnet/rank.c`, is given a count instead.
+/// which is built from `gasnet/rank.c`, is given a count instead, and that from `gaspi/rank.c` nothing.
 pub fn list(rows: &[Row]) -> String {
     let line = |row: &Row| {
         let part = &row.subject;
         if let Some(twin) = row.twin.filter(|_| row.through_c) {
             let run = format!("hydrant run {} -- {}", part.job, gasnet::PROGRAM);
             return [row.name.clone(), format!("echo {} 0 100000 | {run}", twin.trial.name)];
+        }
+        if row.through_gaspi {
+            return [row.name.clone(), format!("hydrant run {} -- {}", part.job, gaspi::PROGRAM)];
         }
         let feed = part.trial.map_or(String::new(), |trial| {
             format!("yes {} | head -{} | ", trial.name, trial.length.turns_to_profile())
@@ -71,7 +74,9 @@ pub fn table(outcomes: &[Outcome]) -> String {
         let no_gasnet = outcome.gasnet_error.as_ref().map(|why| format!("GASNet: {why}."));
         let own = outcome.times.as_ref().map(|it| times("Hydrant", it));
         let mpi = outcome.mpi_times.as_ref().map(|it| times("Open MPI", it));
-        let more = [way, absent, own, mpi, no_mpi, no_gasnet].into_iter().flatten();
+        let gpi2 = outcome.gpi2.as_ref().map(|it| format!("GPI-2 took {}.", base(it)));
+        let no_gpi2 = outcome.gpi2_error.as_ref().map(|why| format!("GPI-2: {why}."));
+        let more = [way, absent, own, mpi, no_mpi, no_gasnet, gpi2, no_gpi2].into_iter().flatten();
         let notes = Vec::from_iter(outcome.notes.iter().cloned().chain(more));
         if !notes.is_empty() {
             text += &format!("{}: {}\n", outcome.name, notes.join(" "));

@@ -28,10 +28,10 @@ pub struct Options {
     /// Measure the GASNet-EX installed there (its smp and udp conduits), in place of the estimate
     #[arg(long, value_name = "PREFIX")]
     pub gasnet: Option<PathBuf>,
-    /// Hydrant's own installation, for the `gasnet` rows [default: `gasnet` beside this program,
-    /// or the one that has `hydrant`]
+    /// Hydrant's own installation, for the `gasnet` and `gaspi` rows [default: folders of those names
+    /// beside this program, or the one that has `hydrant`]
     #[arg(long, value_name = "PREFIX")]
-    prefix: Option<PathBuf>,
+    pub prefix: Option<PathBuf>,
 }
 
 /// One of our trials, and the job in which the C program does it.
@@ -71,7 +71,9 @@ impl Libraries {
             Ok(prefix)
         };
         let peer = named("--gasnet", options.gasnet.as_deref(), open_peer)?;
-        let own = named("--prefix", options.prefix.as_deref(), open_own)?;
+        // A prefix that is named for the `gaspi` rows alone need not have this library.
+        let is_wanted = !rows.iter().all(|row| row.through_gaspi);
+        let own = named("--prefix", options.prefix.as_deref().filter(|_| is_wanted), open_own)?;
         Ok(Self { own: own.or_else(|| installed(programs)), peer })
     }
 

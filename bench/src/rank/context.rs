@@ -104,11 +104,15 @@ impl Context {
         &self.source
     }
 
-    /// Says that this rank has come, and gives the test of whether all have.
+    /// Says that this rank has come, and gives the test of whether all that live have.
     fn arrive(&self) -> impl Fn() -> bool {
         let (meeting, seats) = (self.own().meetings.get() + 1, self.seats());
         self.own().meetings.set(meeting);
-        move || seats.iter().all(|seat| seat.meetings.get() >= meeting)
+        move || {
+            (0..)
+                .zip(seats)
+                .all(|(rank, seat)| seat.meetings.get() >= meeting || self.job.is_dead(rank))
+        }
     }
 
     /// Waits for every rank, in the library as an application would. It may sleep.

@@ -9,6 +9,7 @@ mod board;
 pub mod collective;
 mod context;
 mod crew;
+pub mod failure;
 pub mod floors;
 pub mod footprint;
 pub mod handlers;
@@ -87,6 +88,7 @@ fn trials() -> impl Iterator<Item = &'static Trial> {
     [link::ALL, strided::ALL, threads::ALL, floors::ALL, offload::ALL, footprint::ALL]
         .into_iter()
         .chain([collective::TIMED, &[collective::AWAY], overlap::ALL, handlers::ALL, paged::ALL])
+        .chain([failure::ALL])
         .flatten()
 }
 

@@ -87,13 +87,15 @@ pub struct Row {
     pub twin: Option<c_program::Twin>,
     /// The figure is the twin's on Hydrant's library, and the Rust API only stands beside it.
     pub through_c: bool,
+    /// Likewise for the GASPI program, whose peer is GPI-2.
+    pub through_gaspi: bool,
     pub gasnet: Option<Gasnet>,
     pub target: Target,
     /// For a row that compares Hydrant with itself: the earlier row that must be met too.
     pub baseline: Option<String>,
     pub rounds: u32,
     pub note: Option<&'static str>,
-    /// A note that holds only while GASNet is not measured.
+    /// A note that holds only while GASNet, or GPI-2, is not measured.
     pub caveat: Option<&'static str>,
 }
 
@@ -107,6 +109,7 @@ impl Row {
             mpi: None,
             twin: None,
             through_c: false,
+            through_gaspi: false,
             gasnet: None,
             target,
             baseline: None,
@@ -120,6 +123,13 @@ impl Row {
     pub fn measure_gasnet(&mut self) {
         if self.twin.is_some() {
             (self.gasnet, self.caveat) = (Some(Gasnet::Measured), None);
+        }
+    }
+
+    /// Has the peer's GPI-2 take turns in this row, if it is GASPI's.
+    pub fn measure_gpi2(&mut self) {
+        if self.through_gaspi {
+            (self.target, self.caveat) = (Target::Peer(crate::gaspi::SHARE), None);
         }
     }
 

@@ -2,13 +2,15 @@
 
 use super::Target::{Figure, Floor, Peer};
 use super::{Part, Row, Target, collectives, gasnet, served};
-use crate::rank::{Trial, floors, footprint, link, offload, strided, threads};
+use crate::gaspi;
+use crate::rank::{Trial, failure, floors, footprint, link, offload, strided, threads};
 use crate::ucx::choices as ucx;
 use crate::unit::MIB;
 
 pub fn all() -> Vec<Row> {
-    [shm(), udp(), dpdk(), through_c(), offloaded(), progress_thread(), many_threads(), jobs()]
+    [shm(), udp(), dpdk(), through_c(), through_gaspi()]
         .into_iter()
+        .chain([offloaded(), progress_thread(), many_threads(), jobs(), deaths()])
         .chain([served::handlers(), served::firehose()])
         .chain([collectives::beside_mpi(), collectives::away(), collectives::overlaps()])
         .flatten()
@@ -32,6 +34,22 @@ fn inline(link: &str, trial: &'static Trial, target: Target) -> Row {
 fn through_c() -> Vec<Row> {
     let rows = [shm(), udp(), dpdk()].into_iter().flatten().filter(|row| row.twin.is_some());
     rows.map(|row| Row { name: format!("gasnet.{}", row.name), through_c: true, ..row }).collect()
+}
+
+fn through_gaspi() -> Vec<Row> {
+    let target = Figure(gaspi::SHARE * gaspi::GPI2_SECONDS);
+    let row = Row::new("gaspi.udp.notify", part("-n 2 --link udp", &link::NOTIFY), target)
+        .floor("sockets", part(pair("udp"), &floors::SOCKETS))
+        .caveat("The target is 0.1× the least of GPI-2's 240 to 310 µs elsewhere. `--gpi2 PREFIX` runs it.");
+    vec![Row { through_gaspi: true, ..row }]
+}
+
+fn deaths() -> Vec<Row> {
+    let row = |(link, progress)| {
+        let job = format!("-n 2 --link {link} --progress {progress} --on-failure continue");
+        Row::new(format!("job.{link}.death"), part(job, &failure::DEATH), Figure(0.100))
+    };
+    [("shm", "thread"), ("udp", "thread"), ("dpdk", "engine")].map(row).into()
 }
 
 fn shm() -> Vec<Row> {
@@ -79,8 +97,7 @@ fn udp() -> Vec<Row> {
             .floor("per piece", part(pair("udp"), &strided::PER_PIECE))
             .baseline("udp.put-rate"),
         Row::new("udp.notify", part("-n 2 --link udp", &link::NOTIFY), Target::None)
-            .floor("sockets", sockets())
-            .note("For context, GPI-2 took 240 to 310 µs elsewhere; the aim is 0.1× that."),
+            .floor("sockets", sockets()),
     ]
 }
 
