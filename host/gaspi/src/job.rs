@@ -174,7 +174,8 @@ extern "C" fn pgaspi_proc_init(timeout: Timeout) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn pgaspi_proc_term(timeout: Timeout) -> Status {
     let state = running()?;
-    timeout.limit(|| state.leave())?;
+    // Each try tells the neighbours and asks an engine anew, so one has to last until they answer.
+    timeout.at_least(100).limit(|| state.leave())?;
     Code::NOINIT.unless(!ENDED.swap(true, Release))?;
     state.delete_segments()
 }
