@@ -1,13 +1,26 @@
 //! A member's side of the bootstrap.
 
 use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::channel::{Broken, Channel, Frame};
-use crate::message::{Facts, MAX_CONTRIBUTION, MAX_LABEL, MAX_REPLY, Offer, Reply, Request};
+use crate::foreign::{self, steward};
+use crate::hotline::Tether;
+use crate::message::{
+    Facts, MAX_CONTRIBUTION, MAX_LABEL, MAX_REPLY, Offer, Reply, Request, release,
+};
+use crate::survey::{self, Answer, Route};
+use crate::ticket::{Caller, TICKET_VARIABLE, Ticket, from_text};
 use crate::{BootError, Hotline, Plan, Role, Scope, Settings, door, inherit};
 
 /// This process's place in its job, and its line to the launcher.
@@ -30,29 +43,91 @@ pub struct Bootstrap {
     /// This member's bytes, while an exchange is under way.
     offered: Option<Vec<u8>>,
     hotline: Option<Hotline>,
+    /// These two are for a line over TCP.
+    tether: Option<Arc<Tether>>,
+    route: Option<Route>,
+    /// Why this member cannot take part, which all are told in the survey.
+    complaint: Option<String>,
 }
 
 /// A way to end the job that needs no lock and no allocation, and so works from anywhere.
-pub struct Farewell(Option<(OwnedFd, Frame)>);
+pub struct Farewell {
+    words: Option<(OwnedFd, Frame)>,
+    tether: Option<Arc<Tether>>,
+    patience: Duration,
+}
 
 impl Farewell {
     /// Has the launcher end the job when this process exits, with this process's status.
     pub fn end_job(&self) {
-        if let Some((socket, frame)) = &self.0 {
-            // If the launcher cannot be told, it reports the exit as a failure.
-            let _ = rustix::net::send(socket, frame.bytes(), rustix::net::SendFlags::NOSIGNAL);
+        if let Some((socket, frame)) = &self.words {
+            say_last(socket.as_fd(), frame, self.tether.as_deref(), self.patience);
         }
     }
 }
 
+/// Over TCP the news of an exit could overtake the words, so it waits until the hub hangs up.
+fn say_last(socket: BorrowedFd, words: &Frame, tether: Option<&Tether>, patience: Duration) {
+    tether.into_iter().for_each(|tether| tether.expects_hang_up.store(true, SeqCst));
+    // If the launcher cannot be told, it reports the exit as a failure.
+    let _ = rustix::net::send(socket, words.bytes(), rustix::net::SendFlags::NOSIGNAL);
+    if let (Some(_), Ok(limit)) = (tether, Timespec::try_from(patience)) {
+        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&socket, PollFlags::RDHUP)], Some(&limit)));
+    }
+}
+
+/// Whether some launcher has started this process as part of a job.
+pub fn is_launched() -> bool {
+    std::env::var_os(crate::RANKS_VARIABLE).is_some() || foreign::is_present()
+}
+
 impl Bootstrap {
-    /// Joins the job that the launcher started, which each rank can do once. With no launcher,
+    /// Joins the job that a launcher started, which each rank can do once. With no launcher,
     /// makes a job of one rank from the `HYDRANT_*` variables.
     pub fn join() -> Result<Self, BootError> {
-        match inherit::take_door()? {
-            Some(door) => Self::through(door.as_fd()),
-            None => Self::alone(Settings::from_env()?),
+        static HAS_CALLED: AtomicBool = AtomicBool::new(false);
+        if let Some(door) = inherit::take_door()? {
+            return Self::through(door.as_fd());
+        } else if let Some(text) = std::env::var(TICKET_VARIABLE).ok().filter(|it| !it.is_empty()) {
+            let unreadable = || format!("{TICKET_VARIABLE} is from another version of Hydrant");
+            let (member, mut ticket) =
+                from_text(&text).ok_or_else(|| BootError::Unfit(unreadable()))?;
+            return Self::by_ticket(member, &mut ticket);
+        } else if foreign::is_present() && HAS_CALLED.swap(true, SeqCst) {
+            return Err(BootError::AlreadyJoined);
         }
+        let Some((rank, mut ticket)) = foreign::meet()? else {
+            return Self::alone(Settings::from_env()?);
+        };
+        let mut boot = Self::by_ticket(rank, &mut ticket)?;
+        let complaint =
+            boot.compare_settings().and_then(|()| foreign::start_engine(&boot.plan, rank, &ticket));
+        boot.complaint = boot.complaint.or(complaint.err());
+        Ok(boot)
+    }
+
+    /// Each rank has read its own variables, and the job goes by rank 0's.
+    fn compare_settings(&self) -> Result<(), String> {
+        let own = Settings::from_env().map_err(|error| error.to_string())?;
+        own.difference(self.plan.settings()).map_or(Ok(()), |(name, [own, first])| {
+            Err(format!("{name} is {own} here, and {first} for {}", self.plan.describe(0)))
+        })
+    }
+
+    fn by_ticket(member: u32, ticket: &mut Ticket) -> Result<Self, BootError> {
+        let (hotline, line) =
+            (ticket.call(Caller::Hotline(member))?, ticket.call(Caller::Member(member))?);
+        let route = match (line.local_addr(), line.peer_addr()) {
+            (Ok(SocketAddr::V4(own)), Ok(SocketAddr::V4(hub))) => {
+                Some(Route { own: *own.ip(), hub: *hub.ip() })
+            }
+            _ => None,
+        };
+        let mut boot = Self { route, ..Self::over(line.into(), hotline.into())? };
+        let (member, expects_hang_up) = (boot.plan.describe(member), boot.is_engine().into());
+        boot.tether = Some(Arc::new(Tether { member, hub: ticket.host.clone(), expects_hang_up }));
+        boot.hotline.iter_mut().for_each(|hotline| hotline.tether = boot.tether.clone());
+        Ok(boot)
     }
 
     pub(crate) fn alone(settings: Settings) -> Result<Self, BootError> {
@@ -67,6 +142,9 @@ impl Bootstrap {
             channel: None,
             offered: None,
             hotline: None,
+            tether: None,
+            route: None,
+            complaint: None,
         })
     }
 
@@ -75,13 +153,26 @@ impl Bootstrap {
             Errno::PIPE | Errno::CONNRESET => BootError::LauncherGone,
             _ => BootError::Io(error.into()),
         })?;
+        Self::over(socket, hotline)
+    }
+
+    fn over(socket: OwnedFd, hotline: OwnedFd) -> Result<Self, BootError> {
         let mut channel = Channel::new(socket, MAX_REPLY);
         loop {
             match channel.receive().map_err(explain)? {
                 None => wait(channel.as_fd(), PollFlags::IN)?,
-                Some(Reply::Welcome { member, ranks, settings, facts }) => {
+                Some(Reply::Welcome { release: theirs, member, hosts, settings, facts }) => {
+                    let differs =
+                        || format!("it has Hydrant {}, and its launcher {theirs}", release());
+                    let plan = Plan::across(hosts, *settings)?;
+                    if member >= plan.members() {
+                        return Err(BootError::Protocol);
+                    }
                     return Ok(Self {
-                        plan: Plan::new(ranks, settings)?,
+                        complaint: (theirs != release()).then(differs),
+                        tether: None,
+                        route: None,
+                        plan,
                         member,
                         facts,
                         channel: Some(channel),
@@ -119,6 +210,54 @@ impl Bootstrap {
     /// cgroup's quota.
     pub fn crowded(&self) -> bool {
         self.facts.crowded
+    }
+
+    /// Gives the address that this member's link is to use, and the name of its interface. Unless
+    /// one launcher sees all members, this is an exchange among them, which also settles
+    /// [`crowded`](Self::crowded).
+    ///
+    /// # Errors
+    ///
+    /// Some member has other settings, is of another release, or lacks the interface.
+    pub fn survey(&mut self) -> Result<(Ipv4Addr, String), BootError> {
+        let interface = self.plan.settings().interface.as_ref();
+        let complaint = self.complaint.take().or_else(|| interface?.find().err());
+        let complaint = complaint.map(|it| format!("{}: {it}", self.plan.describe(self.member)));
+        let mut answers = Vec::new();
+        if self.facts.needs_survey {
+            // An engine that could not be started will never come, so the ranks go first.
+            if !self.is_engine() {
+                let complaints = self.gather::<Option<String>>(Scope::Ranks, "join", &complaint)?;
+                complaints
+                    .into_iter()
+                    .flatten()
+                    .next()
+                    .map_or(Ok(()), |it| Err(BootError::Unfit(it)))?;
+            }
+            let own = complaint.map_or_else(|| Ok(Answer::new(self.route)), Err);
+            let all = self.gather::<Result<Answer, String>>(Scope::Members, "join", &own)?;
+            answers = all.into_iter().collect::<Result<_, _>>().map_err(BootError::Unfit)?;
+            self.facts.crowded = survey::is_crowded(&self.plan, &answers);
+        } else if let Some(complaint) = complaint {
+            return Err(BootError::Unfit(complaint));
+        } else if interface.is_none() {
+            return Ok((Ipv4Addr::LOCALHOST, "lo".to_owned()));
+        }
+        survey::own_address(&self.plan, self.route, &answers)
+    }
+
+    /// An [`exchange`](Self::exchange) of values.
+    pub fn gather<T: Serialize + DeserializeOwned>(
+        &mut self,
+        scope: Scope,
+        label: &str,
+        own: &T,
+    ) -> Result<Vec<T>, BootError> {
+        let bytes = postcard::to_stdvec(own).map_err(|_| BootError::Protocol)?;
+        let all = self.exchange(scope, label, &bytes)?;
+        all.iter()
+            .map(|bytes| postcard::from_bytes(bytes).map_err(|_| BootError::Protocol))
+            .collect()
     }
 
     /// Starts an exchange, to be completed by [`poll`](Self::poll). It waits for no other member.
@@ -205,14 +344,26 @@ impl Bootstrap {
 
     /// Tells the launcher that this rank finished properly. A rank that has peers and exits
     /// without it fails the job, as they could otherwise wait for ever.
-    pub fn leave(mut self) {
-        // If the launcher cannot be told, it reports that itself.
-        let _ = self.send(&Request::Leave);
+    pub fn leave(self) {
+        self.part(&Request::Leave);
+        steward::outstay(self.plan.settings().node_timeout);
     }
 
     /// As [`leave`](Self::leave), while other ranks go on. They are told.
-    pub fn depart(mut self) {
-        let _ = self.send(&Request::Depart);
+    pub fn depart(self) {
+        self.part(&Request::Depart);
+        steward::outstay_at_exit();
+    }
+
+    fn part(&self, how: &Request) {
+        if let Some(socket) = self.fd() {
+            say_last(
+                socket,
+                &Frame::new(how),
+                self.tether.as_deref(),
+                self.plan.settings().node_timeout,
+            );
+        }
     }
 
     /// Its second line to the launcher, if it has one and nobody has taken that.
@@ -223,7 +374,11 @@ impl Bootstrap {
     /// Made in advance, for when nothing else can be called.
     pub fn farewell(&self) -> std::io::Result<Farewell> {
         let socket = self.fd().map(|fd| fd.try_clone_to_owned()).transpose()?;
-        Ok(Farewell(socket.map(|socket| (socket, Frame::new(&Request::End)))))
+        Ok(Farewell {
+            words: socket.map(|socket| (socket, Frame::new(&Request::End))),
+            tether: self.tether.clone(),
+            patience: self.plan.settings().node_timeout,
+        })
     }
 
     fn is_engine(&self) -> bool {
@@ -260,7 +415,7 @@ pub(crate) fn wait(fd: BorrowedFd, events: PollFlags) -> Result<(), BootError> {
 
 fn explain(broken: Broken) -> BootError {
     match broken {
-        Broken::Closed => BootError::LauncherGone,
+        Broken::Closed | Broken::Silent => BootError::LauncherGone,
         Broken::Version(version) => BootError::Version(version),
         Broken::Malformed => BootError::Protocol,
     }

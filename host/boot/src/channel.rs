@@ -37,6 +37,8 @@ impl Frame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Broken {
     Closed,
+    /// The other host has stopped answering.
+    Silent,
     Version(u32),
     Malformed,
 }
@@ -131,7 +133,8 @@ impl Channel {
                 Ok((count @ 1.., _)) => self.received += count,
                 Err(Errno::AGAIN) => return Ok(false),
                 Err(Errno::INTR) => {}
-                Ok(_) | Err(_) => return Err(Broken::Closed),
+                Ok(_) | Err(Errno::CONNRESET | Errno::PIPE) => return Err(Broken::Closed),
+                Err(_) => return Err(Broken::Silent),
             }
         }
         Ok(true)

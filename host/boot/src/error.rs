@@ -17,7 +17,7 @@ pub enum BootError {
     Plan(#[from] PlanError),
     /// An engine was asked for, and there is no launcher to start it.
     #[error(
-        "HYDRANT_PROGRESS=engine needs an engine process: start the program with `hydrant run`"
+        "HYDRANT_PROGRESS=engine needs an engine process: start the program with `hydrant run`, `mpirun` or `srun`"
     )]
     EngineNeedsLauncher,
     /// This process, or another program of the same rank, joined earlier.
@@ -32,9 +32,16 @@ pub enum BootError {
     /// The launcher is from another release.
     #[error(
         "the launcher speaks bootstrap version {0} and this program version {VERSION}: \
-         use the `hydrant` command of the release that the program was built with"
+         use one release for the `hydrant` command and the program, on {host} and every other host",
+        host = crate::host_name()
     )]
     Version(u32),
+    /// There is no way to the hub over TCP.
+    #[error("{from} cannot reach the launcher on {place}: {cause}")]
+    Unreachable { from: String, place: String, cause: io::Error },
+    /// A member's host, settings or launcher do not allow it to take part.
+    #[error("{0}")]
+    Unfit(String),
     /// The launcher sent something unexpected.
     #[error("the launcher sent a message that makes no sense here")]
     Protocol,

@@ -12,9 +12,12 @@
 //!   engine.
 
 mod bootstrap;
+mod briefing;
 mod channel;
 mod door;
 mod error;
+mod foreign;
+mod host;
 mod hotline;
 mod hub;
 #[allow(unsafe_code)]
@@ -22,11 +25,18 @@ mod inherit;
 mod message;
 mod plan;
 mod settings;
+mod survey;
+#[allow(unsafe_code)]
+mod sys;
+mod ticket;
 mod tuning;
 
-pub use bootstrap::{Bootstrap, Farewell};
+pub use bootstrap::{Bootstrap, Farewell, is_launched};
+pub use briefing::{Briefing, Programs};
 pub use door::Door;
 pub use error::BootError;
+pub use foreign::ENGINE_VARIABLE;
+pub use host::host_name;
 pub use hotline::Hotline;
 pub use hub::{Hub, HubError, Standing};
 pub use message::{Call, MAX_CONTRIBUTION, News, Scope};
@@ -35,8 +45,9 @@ pub use plan::{
     NetworkKind, Plan, PlanError, Role,
 };
 pub use settings::{
-    DpdkSettings, FaultRates, Interface, LinkKind, OfiSettings, OnFailure, Pages, PinMode,
-    PinStrategy, Placement, RANK_VARIABLE, RANKS_VARIABLE, Registration, Settings, SettingsError,
-    Subnet, ValueError, WaitMode,
+    DpdkSettings, FaultRates, Interface, LOCAL_RANK_VARIABLE, LinkKind, OfiSettings, OnFailure,
+    Pages, PinMode, PinStrategy, Placement, RANK_VARIABLE, RANKS_VARIABLE, REMOTE_SHELL_VARIABLE,
+    Registration, Settings, SettingsError, Subnet, ValueError, WaitMode, split_words,
 };
+pub use ticket::Ticket;
 pub use tuning::{Rule, Tuning, TuningError};

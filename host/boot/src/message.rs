@@ -5,10 +5,16 @@ use std::io;
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
-use crate::{MAX_RANKS, Plan, Role, Settings, Tuning};
+use crate::{Hosts, MAX_RANKS, Plan, Role, Settings, Tuning};
 
 /// Changes whenever the encoding of anything in this file does, [`Settings`] included.
 pub(crate) const VERSION: u32 = 6;
+
+/// What every process of a job must have been built as.
+pub(crate) fn release() -> String {
+    let (version, frames) = (env!("CARGO_PKG_VERSION"), hydrant_core::wire::VERSION);
+    format!("{version} (frames of version {frames}, at most {MAX_RANKS} ranks)")
+}
 
 /// The most bytes that one member gives to one exchange.
 pub const MAX_CONTRIBUTION: usize = 64 * 1024;
@@ -55,7 +61,7 @@ pub(crate) enum Request {
 /// From the hub to a member: one for its knock, and one for each offer.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
-    Welcome { member: u32, ranks: u32, settings: Settings, facts: Facts },
+    Welcome { release: String, member: u32, hosts: Hosts, settings: Box<Settings>, facts: Facts },
     AlreadyJoined,
     Gathered(Vec<Vec<u8>>),
     Mismatch([(Role, String); 2]),
@@ -85,12 +91,24 @@ pub enum News {
     Met { id: u64, all_are_able: bool },
 }
 
+/// From the hub, on a hotline.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Notice {
+    News(News),
+    /// Kill yourself.
+    Die,
+    /// The job is over.
+    Exit(u8),
+}
+
 /// What is settled once for a whole job. It has no `Debug` output, as the key is a secret.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub key: u64,
     pub name: u64,
     pub crowded: bool,
+    /// The hub cannot see all the members, so `crowded` has to be worked out among them.
+    pub needs_survey: bool,
 }
 
 impl Facts {
@@ -99,6 +117,7 @@ impl Facts {
         // This counts the affinity mask and the cgroup's quota.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
+            needs_survey: false,
             key: random()?,
             name: random()?,
             crowded: plan.cores(0..plan.members()) as usize > cores,

@@ -11,7 +11,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "hydrant", version)]
 enum Command {
-    /// Run a program as the ranks of a job on this machine
+    /// Run a program as the ranks of a job
     Run(run::Options),
     /// Show a histogram, a halo exchange and access to a stopped rank, over DPDK engines
     Demo,
@@ -20,11 +20,15 @@ enum Command {
     DemoRank { scene: demo::Scene },
     /// Serve a node's ranks (started by `hydrant run --progress engine`)
     Engine,
+    /// Start a host's share of a job (started by `hydrant run --hostfile`)
+    #[command(name = run::KEEPER_COMMAND, hide = true)]
+    Keeper,
 }
 
 fn main() -> ExitCode {
     match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Keeper => run::keep(),
         Command::Demo => demo::run(),
         Command::DemoRank { scene } => demo::play(scene),
         Command::Engine => hydrant::offload::Engine::new().handler::<demo::Count>().serve(),

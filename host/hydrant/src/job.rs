@@ -62,7 +62,8 @@ pub(crate) struct Shared {
 }
 
 impl Job {
-    /// Joins the job that `hydrant run` started, or else makes a job of one rank. *Collective.*
+    /// Joins the job that `hydrant run`, `mpirun` or `srun` started, or else makes a job of one
+    /// rank. *Collective.* After `MPI_Init`, the ranks are those of `MPI_COMM_WORLD`.
     ///
     /// # Errors
     ///

@@ -118,7 +118,7 @@ impl Job {
     ///
     /// # Errors
     ///
-    /// All ranks fail if the job's segments together would not fit the machine's memory or a
+    /// All ranks fail if the segments on a host together would not fit its memory or a
     /// cgroup's, if any rank has [`MAX_SEGMENTS`](crate::MAX_SEGMENTS) already, or if ranks
     /// disagree on the element's size.
     pub fn attach<T: Plain>(&self, len: usize) -> Result<Segment<T>> {
@@ -155,13 +155,13 @@ impl Job {
             offers => offers,
         };
         let parts = offers.and_then(|offers| {
-            // All ranks are on one machine, so their segments add up.
-            let wanted = offers.iter().fold(0, |sum: u128, offer| sum.saturating_add(offer.1));
-            offers
-                .iter()
-                .map(|offer| offer.2)
-                .min()
-                .map_or(Ok(()), |least| check_memory(wanted, least))?;
+            let hosts = self.policy.plan.hosts();
+            (0..hosts.count()).try_for_each(|host| {
+                let there = (0..).zip(&offers).filter(|it| hosts.of_rank(it.0) == host);
+                let wanted = there.clone().fold(0, |sum: u128, (_, it)| sum.saturating_add(it.1));
+                let least = there.map(|(_, offer)| offer.2).min();
+                least.map_or(Ok(()), |least| check_memory(wanted, least))
+            })?;
             made.as_ref().map_err(Clone::clone)?;
             Ok(self.map_parts(
                 offers.into_iter().map(|offer| offer.0).collect::<Result<_, _>>().map_err(setup)?,

@@ -12,7 +12,7 @@ use rustix::process::{PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal}
 
 use super::{Hub, Standing, forget, token};
 use crate::channel::{Broken, Frame};
-use crate::message::{Call, News};
+use crate::message::{Call, News, Notice};
 use crate::{OnFailure, Role};
 
 /// The most meetings that one member waits at, which is more than it can have teams.
@@ -68,14 +68,30 @@ impl Hub {
         self.meetings.0.values_mut().for_each(|(members, _)| members.retain(|&it| it != rank));
         let has_left = self.seats[rank as usize].standing == Standing::Left;
         let core_is_gone = self.seats[self.plan.member_serving(rank) as usize].is_lost;
-        let frame = Frame::new(&News::Lost { rank, has_left, core_is_gone });
+        let frame = Frame::new(&Notice::News(News::Lost { rank, has_left, core_is_gone }));
         (0..self.plan.members()).for_each(|member| self.tell(member, &frame));
     }
 
-    pub(super) fn kill(&self, member: u32) {
-        if let Some(program) = &self.seats[member as usize].program {
+    pub(super) fn kill(&mut self, member: u32) {
+        let seat = &self.seats[member as usize];
+        if let Some(program) = &seat.program {
             let _ = pidfd_send_signal(program, Signal::KILL);
+        } else if seat.door.is_none() && seat.channel.is_some() {
+            self.condemned.push(member);
+            self.tell(member, &Frame::new(&Notice::Die));
         }
+    }
+
+    /// The members that their keepers are to kill. Each has also been told to kill itself, which
+    /// one that is stopped cannot.
+    pub fn take_condemned(&mut self) -> Vec<u32> {
+        std::mem::take(&mut self.condemned)
+    }
+
+    /// Has every rank but `member` exit with `status`.
+    pub(crate) fn end_others(&mut self, member: u32, status: u8) {
+        let frame = Frame::new(&Notice::Exit(status));
+        (0..self.plan.ranks()).filter(|&it| it != member).for_each(|it| self.tell(it, &frame));
     }
 
     fn tell(&mut self, member: u32, frame: &Frame) {
@@ -106,6 +122,10 @@ impl Hub {
                     self.meet(member, id, size, is_able);
                 }
                 Err(Broken::Closed) => forget(&self.epoll, seat.hotline.take()),
+                Err(Broken::Silent) => {
+                    self.vanish(member);
+                    self.hang_up(member);
+                }
                 _ => return Err(Broken::Malformed),
             }
         }
@@ -121,7 +141,7 @@ impl Hub {
         if members.len() >= size as usize
             && let Some((members, all_are_able)) = self.meetings.0.remove(&id)
         {
-            let frame = Frame::new(&News::Met { id, all_are_able });
+            let frame = Frame::new(&Notice::News(News::Met { id, all_are_able }));
             for member in members {
                 self.seats[member as usize].meetings -= 1;
                 self.tell(member, &frame);

@@ -3,6 +3,7 @@
 //! Nothing here blocks, and each member is given a bounded amount of work and memory, so one that
 //! is stopped or writes garbage holds up only the exchanges that need it.
 
+mod lobby;
 mod losses;
 mod round;
 #[cfg(test)]
@@ -17,15 +18,17 @@ use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::retry_on_intr;
 
 use crate::channel::{Broken, Channel, Frame};
-use crate::message::{Facts, MAX_CALL, MAX_CONTRIBUTION, MAX_REQUEST, Reply, Request};
+use crate::message::{Facts, MAX_CALL, MAX_CONTRIBUTION, MAX_REQUEST, Reply, Request, release};
 use crate::{Door, Plan, Role, Scope, door};
+use lobby::{LOBBY, Lobby};
 use losses::Meetings;
 use round::Round;
 
 /// How far a member has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Standing {
     /// It has not joined.
+    #[default]
     Absent,
     /// It has joined and has not left.
     Joined,
@@ -52,6 +55,7 @@ impl From<rustix::io::Errno> for HubError {
     }
 }
 
+#[derive(Default)]
 struct Seat {
     door: Option<OwnedFd>,
     channel: Option<Channel>,
@@ -59,6 +63,8 @@ struct Seat {
     /// The program that joined, which may be below a wrapper. It is readable once that has ended.
     program: Option<OwnedFd>,
     standing: Standing,
+    /// Nobody may take it any more.
+    is_shut: bool,
     /// It has been taken for dead, or has departed.
     is_lost: bool,
     /// How many it has come to that are not full.
@@ -77,26 +83,29 @@ pub struct Hub {
     meetings: Meetings,
     first_vanished: Option<u32>,
     dismissed: bool,
+    lobby: Option<Lobby>,
+    /// Members that are to be killed, and are not on this host.
+    condemned: Vec<u32>,
+    /// No launcher of ours is there to end the job, so the members have to be told to.
+    pub(crate) is_alone: bool,
 }
 
 impl Hub {
     /// Makes a hub, and a door for each member. Each member costs it four descriptors.
     pub fn new(plan: Plan) -> io::Result<(Self, Vec<Door>)> {
+        let members = Vec::from_iter(0..plan.members());
+        Self::with_doors(plan, &members)
+    }
+
+    /// The same with doors for these members alone. The others need the [lobby](Self::open_lobby).
+    pub fn with_doors(plan: Plan, members: &[u32]) -> io::Result<(Self, Vec<Door>)> {
         let epoll = epoll::create(CreateFlags::CLOEXEC)?;
-        let mut seats = Vec::new();
+        let mut seats = Vec::from_iter((0..plan.members()).map(|_| Seat::default()));
         let mut doors = Vec::new();
-        for member in 0..plan.members() {
+        for &member in members {
             let (ours, theirs) = Door::new()?;
             epoll::add(&epoll, &ours, token(member), EventFlags::IN)?;
-            seats.push(Seat {
-                door: Some(ours),
-                channel: None,
-                hotline: None,
-                program: None,
-                standing: Standing::Absent,
-                is_lost: false,
-                meetings: 0,
-            });
+            seats[member as usize].door = Some(ours);
             doors.push(theirs);
         }
         let hub = Self {
@@ -108,6 +117,9 @@ impl Hub {
             seats,
             first_vanished: None,
             dismissed: false,
+            lobby: None,
+            condemned: Vec::new(),
+            is_alone: false,
         };
         Ok((hub, doors))
     }
@@ -117,9 +129,15 @@ impl Hub {
         let mut events = Vec::with_capacity(4 * self.seats.len());
         let now = Timespec::default();
         retry_on_intr(|| epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&now)))?;
-        let mut outcome = Ok(());
+        let (mut outcome, mut has_callers) = (Ok(()), false);
         for event in events {
-            outcome = outcome.and(self.attend(event.data.u64() as u32));
+            match event.data.u64() as u32 {
+                LOBBY => has_callers = true,
+                member => outcome = outcome.and(self.attend(member)),
+            }
+        }
+        if has_callers {
+            self.attend_lobby();
         }
         outcome.and(self.settle())
     }
@@ -137,6 +155,12 @@ impl Hub {
         }
         outcome.and(self.settle())?;
         Ok(self.seats[member as usize].standing)
+    }
+
+    /// How far `member` has come, and whether it still has its line.
+    pub(crate) fn status(&self, member: u32) -> (Standing, bool) {
+        let seat = &self.seats[member as usize];
+        (seat.standing, seat.channel.is_some())
     }
 
     /// The first member that joined and then closed its socket without leaving. If others fail
@@ -183,22 +207,31 @@ impl Hub {
             }
             Some(Err(broken)) => return Err(broken),
         };
-        let mut channel = Channel::new(socket, MAX_REQUEST);
+        if seat.standing == Standing::Absent {
+            seat.hotline = hotline.map(|socket| Channel::new(socket, MAX_CALL));
+            seat.program = losses::program_behind(socket.as_fd());
+            let hotline = seat.hotline.iter().map(AsFd::as_fd);
+            for fd in hotline.chain(seat.program.as_ref().map(AsFd::as_fd)) {
+                epoll::add(&self.epoll, fd, token(member), EventFlags::IN)
+                    .map_err(|_| Broken::Malformed)?;
+            }
+        }
+        self.welcome(member, socket).map_err(|_| Broken::Malformed)
+    }
+
+    fn welcome(&mut self, member: u32, socket: OwnedFd) -> io::Result<()> {
+        let (seat, mut channel) =
+            (&mut self.seats[member as usize], Channel::new(socket, MAX_REQUEST));
         if seat.standing != Standing::Absent {
             channel.send(Frame::new(&Reply::AlreadyJoined));
             return Ok(());
         }
-        seat.hotline = hotline.map(|socket| Channel::new(socket, MAX_CALL));
-        seat.program = losses::program_behind(channel.as_fd());
-        let sockets = seat.hotline.iter().chain([&channel]).map(AsFd::as_fd);
-        for socket in sockets.chain(seat.program.as_ref().map(AsFd::as_fd)) {
-            epoll::add(&self.epoll, socket, token(member), EventFlags::IN)
-                .map_err(|_| Broken::Malformed)?;
-        }
+        epoll::add(&self.epoll, &channel, token(member), EventFlags::IN)?;
         channel.send(Frame::new(&Reply::Welcome {
+            release: release(),
             member,
-            ranks: self.plan.ranks(),
-            settings: self.plan.settings().clone(),
+            hosts: self.plan.hosts().clone(),
+            settings: self.plan.settings().clone().into(),
             facts: self.facts,
         }));
         seat.channel = Some(channel);
@@ -239,9 +272,12 @@ impl Hub {
                 Ok(Some(Request::Depart)) => return Err(Broken::Malformed),
                 Ok(Some(Request::End)) => {
                     seat.standing = Standing::Ending;
+                    if self.is_alone {
+                        self.end_others(member, 0);
+                    }
                     break;
                 }
-                Err(Broken::Closed) => {
+                Err(Broken::Closed | Broken::Silent) => {
                     self.vanish(member);
                     break;
                 }
@@ -284,6 +320,7 @@ impl Hub {
     }
 
     fn cut_off(&mut self, member: u32) {
+        self.seats[member as usize].is_shut = true;
         forget(&self.epoll, self.seats[member as usize].door.take());
         self.hang_up(member);
     }

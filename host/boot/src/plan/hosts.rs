@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+const UNNAMED: &str = "localhost";
+
 /// Which host each rank is on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hosts {
@@ -26,12 +28,17 @@ impl Hosts {
     }
 
     pub(super) fn one(ranks: u32) -> Self {
-        Self { names: vec!["localhost".to_owned()], by_rank: vec![0; ranks as usize] }
+        Self { names: vec![UNNAMED.to_owned()], by_rank: vec![0; ranks as usize] }
     }
 
     /// How many there are.
     pub fn count(&self) -> u32 {
         self.names.len() as u32
+    }
+
+    /// Whether a message has to say which is meant.
+    pub fn are_named(&self) -> bool {
+        self.names != [UNNAMED]
     }
 
     /// The number of ranks on all of them.

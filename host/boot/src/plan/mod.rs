@@ -154,11 +154,11 @@ impl Plan {
         self.hosts.of_rank(self.first_rank_of(member))
     }
 
-    /// A member in words, with its host if there are several.
+    /// A member in words, with its host unless the job is all on the launcher's.
     pub fn describe(&self, member: u32) -> String {
-        match self.hosts.count() {
-            1 => self.role(member).to_string(),
-            _ => format!("{} on {}", self.role(member), self.hosts.name(self.host_of(member))),
+        match self.hosts.are_named() {
+            false => self.role(member).to_string(),
+            true => format!("{} on {}", self.role(member), self.hosts.name(self.host_of(member))),
         }
     }
 

@@ -19,19 +19,34 @@ pub use choice::{
 };
 pub use fault::FaultRates;
 pub use network::{DpdkSettings, Interface, OfiSettings, Subnet};
+pub use words::split as split_words;
 
-use crate::Tuning;
 use crate::door::{FD_VARIABLE, ID_VARIABLE};
+use crate::ticket::TICKET_VARIABLE;
+use crate::{ENGINE_VARIABLE, Tuning};
 
 /// Tells a script its rank.
 pub const RANK_VARIABLE: &str = "HYDRANT_RANK";
+/// Tells a script how many lower ranks are on its host.
+pub const LOCAL_RANK_VARIABLE: &str = "HYDRANT_LOCAL_RANK";
+/// Stands in for `--remote-shell`.
+pub const REMOTE_SHELL_VARIABLE: &str = "HYDRANT_REMOTE_SHELL";
 /// Tells a script the number of ranks.
 pub const RANKS_VARIABLE: &str = "HYDRANT_RANKS";
 
 const DEFAULT_MAX_MEDIUM: usize = 8192;
 const DEFAULT_NODE_TIMEOUT: Duration = Duration::from_secs(30);
 
-const SET_BY_LAUNCHER: [&str; 4] = [RANK_VARIABLE, RANKS_VARIABLE, FD_VARIABLE, ID_VARIABLE];
+const NOT_SETTINGS: [&str; 8] = [
+    REMOTE_SHELL_VARIABLE,
+    RANK_VARIABLE,
+    RANKS_VARIABLE,
+    LOCAL_RANK_VARIABLE,
+    FD_VARIABLE,
+    ID_VARIABLE,
+    TICKET_VARIABLE,
+    ENGINE_VARIABLE,
+];
 
 /// Each option, and the variable that stands in for it.
 const NAMES: [(&str, &str); 22] = [
@@ -176,7 +191,7 @@ impl Settings {
         let mut settings = Self::default();
         for (name, value) in variables {
             let name = name.to_string_lossy();
-            if !name.starts_with("HYDRANT_") || SET_BY_LAUNCHER.contains(&&*name) {
+            if !name.starts_with("HYDRANT_") || NOT_SETTINGS.contains(&&*name) {
                 continue;
             }
             let Some((option, _)) = NAMES.iter().find(|(_, variable)| *variable == name) else {

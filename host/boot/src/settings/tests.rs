@@ -10,7 +10,10 @@ fn resolve(options: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<Setti
 fn text_round_trips() {
     let text = "--link dpdk --progress inline,thread,engine --engine-cores 2 --nodes 2 \
                 --fault loss=0.1,dup=1,reorder=0.25,corrupt=0.01,seed=7 --mtu 1400 \
-                --max-medium 65536 --pinning rendezvous,strict --pin-budget 65536 --wait spin";
+                --max-medium 65536 --wait spin --pinning rendezvous,strict --pin-budget 65536 \
+                --network ofi --interface 192.0.2.0/24 --ofi-provider tcp;ofi_rxm \
+                --ofi-registration strict --dpdk-port 01:00.0\\ 01:00.1 --dpdk-address 192.0.2.9/24 \
+                --dpdk-gateway 192.0.2.1 --dpdk-pages huge --dpdk-args -n\\ 4";
     assert_eq!(text.parse::<Settings>().unwrap().to_string(), text);
     let default = Settings::default();
     assert_eq!(default.to_string().parse(), Ok(default));

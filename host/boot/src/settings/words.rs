@@ -1,7 +1,7 @@
 //! The words of the settings' text, of which a file's name may hold spaces.
 
 /// Splits at white space, except after a backslash.
-pub(super) fn split(text: &str) -> Vec<String> {
+pub fn split(text: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut chars = text.chars();
     while let Some(char) = chars.next() {

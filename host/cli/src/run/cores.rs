@@ -6,10 +6,10 @@ use std::fs;
 use hydrant_boot::Plan;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-/// A part of the launcher's affinity mask for each member, or none if it has too few CPUs.
-pub fn assign(plan: &Plan) -> Vec<CpuSet> {
+/// A part of this process's affinity mask for each member on its host, or none if it has too few CPUs.
+pub fn assign(plan: &Plan, members: &[u32]) -> Vec<CpuSet> {
     let mask = sched_getaffinity(None).unwrap_or_default();
-    if mask.count() < plan.cores(0..plan.members()) {
+    if mask.count() < plan.cores(members.iter().copied()) {
         return Vec::new();
     }
     let allowed = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu));
@@ -18,7 +18,7 @@ pub fn assign(plan: &Plan) -> Vec<CpuSet> {
         cpus.into_iter().for_each(|cpu| set.set(cpu));
         set
     };
-    share(plan, &by_core(allowed, physical_core)).into_iter().map(as_set).collect()
+    share(plan, members, &by_core(allowed, physical_core)).into_iter().map(as_set).collect()
 }
 
 /// A name that the hardware threads of one core share.
@@ -44,18 +44,20 @@ fn by_core(
     cores
 }
 
-/// The CPUs of each member, out of at least `plan.cores()`.
-fn share(plan: &Plan, cores: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let polled = last_cpus(cores, plan.cores(plan.ranks()..plan.members()) as usize);
+/// The CPUs of each member, out of at least as many as they need.
+fn share(plan: &Plan, members: &[u32], cores: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let (ranks, engines) = members.split_at(members.partition_point(|&it| it < plan.ranks()));
+    let polled = last_cpus(cores, plan.cores(engines.iter().copied()) as usize);
     // The threads of one core stay side by side, so that as few ranks as possible share a core.
     let mut rest = cores.concat();
     rest.retain(|cpu| !polled.contains(cpu));
-    let first = |rank: u32| rank as usize * rest.len() / plan.ranks() as usize;
-    let ranks = (0..plan.ranks()).map(|rank| rest[first(rank)..first(rank + 1)].to_vec());
+    let first = |index: usize| index * rest.len() / ranks.len();
+    let ranks = (0..ranks.len()).map(|index| rest[first(index)..first(index + 1)].to_vec());
 
     let mut polled = polled.into_iter();
-    let engines = (plan.ranks()..plan.members())
-        .map(|member| polled.by_ref().take(plan.stations_of(member).len()).collect());
+    let engines = engines
+        .iter()
+        .map(|&member| polled.by_ref().take(plan.stations_of(member).len()).collect());
     ranks.chain(engines).collect()
 }
 
@@ -71,7 +73,11 @@ mod tests {
     /// On a machine where CPUs `n` and `n + cores` are threads of one core.
     fn share(cpus: usize, cores: usize, ranks: u32, settings: &str) -> Vec<Vec<usize>> {
         let plan = super::Plan::new(ranks, settings.parse().unwrap()).unwrap();
-        super::share(&plan, &super::by_core(0..cpus, |cpu| (cpu % cores).to_string()))
+        super::share(
+            &plan,
+            &plan.members_on(0),
+            &super::by_core(0..cpus, |cpu| (cpu % cores).to_string()),
+        )
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use hydrant_boot::{HubError, PlanError, Role, SettingsError};
+use hydrant_boot::{HubError, PlanError, SettingsError};
 use nix::sys::signal::Signal;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,22 +22,27 @@ pub enum Failure {
          raise it (ulimit -Hn) or start fewer ranks"
     )]
     Descriptors { needed: u64, allowed: u64 },
-    #[error("cannot run `{0}`: {1}")]
-    Program(String, io::Error),
+    /// With ` on HOST`, or nothing.
+    #[error("cannot run `{0}`{1}: {2}")]
+    Program(String, String, io::Error),
     #[error("cannot start {0}: {1}")]
-    Start(Role, io::Error),
+    Start(String, io::Error),
     #[error("{} {}", .0, Ending(*.1))]
-    Ended(Role, ExitStatus),
+    Ended(String, ExitStatus),
     #[error("{0} exited without calling Job::finish")]
-    Unfinished(Role),
+    Unfinished(String),
     #[error("{0} exited while ranks were still running")]
-    EngineQuit(Role),
+    EngineQuit(String),
     #[error("the job was ended by {}", signal_name(*.0))]
     Interrupted(i32),
-    #[error("the job's keeper process died")]
-    KeeperDied,
-    #[error("node {0} was silent for {1:?}, and its processes have been killed")]
-    Silent(usize, Duration),
+    #[error("the keeper process died on {0}")]
+    KeeperDied(String),
+    #[error("{0} was silent for {1:?}, and has been given up")]
+    Silent(String, Duration),
+    #[error("cannot start ranks on {}: the remote shell {}", .0, Ending(*.1))]
+    Shell(String, ExitStatus),
+    #[error("cannot start ranks on {0}: it has not answered in {1:?}")]
+    NoCall(String, Duration),
     #[error(transparent)]
     Hub(#[from] HubError),
     #[error("cannot write the job's output: {0}")]
@@ -51,7 +56,7 @@ impl Failure {
     pub fn status(&self) -> u8 {
         match self {
             Self::Settings(_) | Self::Plan(_) | Self::Hostfile(_) => 2,
-            Self::Program(_, error) if error.kind() == ErrorKind::NotFound => 127,
+            Self::Program(.., error) if error.kind() == ErrorKind::NotFound => 127,
             Self::Program(..) => 126,
             Self::Ended(_, status) => match status.signal() {
                 Some(signal) => 128 + signal as u8,

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
-use hydrant_boot::MAX_RANKS;
+use hydrant_boot::{Hosts, MAX_RANKS, PlanError};
 use nix::net::if_::if_nametoindex;
 use rustix::fs::{Mode, OFlags};
 
@@ -54,6 +54,16 @@ enum Host {
     Address(IpAddr, Option<String>),
 }
 
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(name) => f.write_str(name),
+            Self::Address(address, None) => write!(f, "{address}"),
+            Self::Address(address, Some(zone)) => write!(f, "{address}%{zone}"),
+        }
+    }
+}
+
 /// A line that names a host, which takes the next `slots` ranks.
 #[derive(Debug, PartialEq)]
 struct Entry {
@@ -62,16 +72,25 @@ struct Entry {
     slots: u32,
 }
 
-/// How many ranks to start: the first `wanted` slots of the file, or all of them.
-pub fn count_ranks(path: &Path, wanted: Option<u32>) -> Result<u32, HostfileError> {
-    let count = || {
+/// The hosts of a job's ranks, and which of them is this machine, if any.
+pub type Placing = (Hosts, Option<u32>);
+
+/// Gives a rank each of the first `wanted` slots of the file, or all of them.
+pub fn place_ranks(path: &Path, wanted: Option<u32>) -> Result<Placing, HostfileError> {
+    let place = || {
         let entries = parse(&decode(&read(path).map_err(Refusal::whole)?))?;
         let machine = Machine::this()
             .map_err(|error| Refusal::whole(format!("cannot identify this machine: {error}")))?;
-        entries.iter().try_for_each(|entry| machine.require(entry))?;
-        take(&entries, wanted)
+        let slots = entries.iter().flat_map(|it| std::iter::repeat_n(&it.host, it.slots as usize));
+        let others = slots.map(|host| (!machine.is(host)).then(|| host.to_string()));
+        let others = Vec::from_iter(others.take(take(&entries, wanted)? as usize));
+        let own = if others.iter().all(Option::is_none) { "localhost" } else { &machine.name };
+        let name = |other: &Option<String>| other.as_deref().unwrap_or(own).to_owned();
+        let hosts = Hosts::new(others.iter().map(|other| (other, name(other))));
+        let here = others.iter().position(Option::is_none).map(|rank| hosts.of_rank(rank as u32));
+        Ok((hosts, here))
     };
-    count().map_err(|refusal| HostfileError { path: path.to_owned(), refusal })
+    place().map_err(|refusal| HostfileError { path: path.to_owned(), refusal })
 }
 
 fn take(entries: &[Entry], wanted: Option<u32>) -> Result<u32, Refusal> {
@@ -84,6 +103,7 @@ fn take(entries: &[Entry], wanted: Option<u32>) -> Result<u32, Refusal> {
         }
     }
     match wanted.unwrap_or(slots) {
+        ranks if ranks > MAX_RANKS => Err(Refusal::whole(PlanError::Ranks(ranks))),
         ranks if ranks <= slots => Ok(ranks),
         ranks => Err(Refusal::whole(format!("-n asks for {ranks} slots, and it has {slots}"))),
     }
@@ -203,7 +223,7 @@ impl Machine {
             let v6 = address.as_sockaddr_in6().map(|it| IpAddr::from(it.ip()));
             Some((v4.or(v6)?, interface.interface_name))
         });
-        let name = nix::unistd::gethostname()?.to_string_lossy().to_ascii_lowercase();
+        let name = hydrant_boot::host_name().to_ascii_lowercase();
         Ok(Self { name, addresses: addresses.collect() })
     }
 
@@ -220,24 +240,6 @@ impl Machine {
                 own == address && zone.as_deref().is_none_or(is_zone)
             }),
         }
-    }
-
-    fn require(&self, Entry { line, host, .. }: &Entry) -> Result<(), Refusal> {
-        if self.is(host) {
-            return Ok(());
-        }
-        let (host, hint) = match host {
-            Host::Name(name) => (name.clone(), ""),
-            Host::Address(address, Some(zone)) => (format!("{address}%{zone}"), ""),
-            Host::Address(address, None) if address.is_ipv4() => (address.to_string(), ""),
-            Host::Address(address, None) => (address.to_string(), " (with slots, as in `[::1]:4`)"),
-        };
-        let problem = format!(
-            "`{host}` is not this machine, and ranks cannot be started on others yet: \
-             write `localhost`, `{}` or one of its addresses{hint}",
-            self.name
-        );
-        Err(Refusal::at(*line, problem))
     }
 }
 

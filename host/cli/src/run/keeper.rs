@@ -10,15 +10,17 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::io::{Errno, retry_on_intr, write};
-use rustix::process::{Pid, setsid};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::process::{Pid, Signal, kill_process, setsid};
 use serde::{Deserialize, Serialize};
 
 use super::children::Children;
 use super::events::readable;
 use super::process;
 
-pub const MAX_REPORT: usize = 16;
+/// Every report takes so many bytes. The other way go the numbers of members to kill.
+pub const REPORT_BYTES: usize = 16;
 
 /// What a keeper says.
 #[derive(Serialize, Deserialize)]
@@ -56,6 +58,8 @@ impl Watch<'_> {
                 Err(error) => {
                     let errno = error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error());
                     self.send(&Report::NotStarted { member, errno });
+                    // To close with the report unread could take it back.
+                    while self.step(None)? {}
                     return Ok(());
                 }
             };
@@ -68,7 +72,8 @@ impl Watch<'_> {
         // The members stay in the launcher's process group, where the terminal serves them. The
         // keeper leaves, so as to outlive a SIGKILL to that group. It takes a new session, not just
         // a group, or the kernel would send SIGHUP to the group if the ranks' exit orphaned it.
-        setsid()?;
+        // One that a remote shell has started may lead a session already.
+        let _ = setsid();
         while self.step(pulse.map(|pulse| Instant::now() + pulse))? {
             self.send(&Report::Alive);
         }
@@ -77,7 +82,7 @@ impl Watch<'_> {
 
     /// Reports any exits, and returns whether the job goes on.
     fn step(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
-        let [over, exits] = readable([self.socket.as_fd(), self.children.as_fd()], deadline)?;
+        let [is_told, exits] = readable([self.socket.as_fd(), self.children.as_fd()], deadline)?;
         if exits {
             for (pid, status) in self.children.reap() {
                 if let Some(member) = self.members.remove(&pid) {
@@ -86,13 +91,23 @@ impl Watch<'_> {
                 }
             }
         }
-        Ok(!over)
+        Ok(!is_told || self.obey())
+    }
+
+    /// Returns false if the socket has closed or failed instead.
+    fn obey(&self) -> bool {
+        let mut order = [0; 4];
+        let heard = retry_on_intr(|| recv(self.socket, &mut order, RecvFlags::WAITALL));
+        let is_order = heard.is_ok_and(|(len, _)| len == order.len());
+        let victim = self.members.iter().find(|it| is_order && it.1.to_le_bytes() == order);
+        victim.into_iter().for_each(|(&pid, _)| _ = kill_process(pid, Signal::KILL));
+        is_order
     }
 
     fn send(&self, report: &Report) {
-        let mut bytes = [0; MAX_REPORT];
-        let bytes = postcard::to_slice(report, &mut bytes).expect("a report is three numbers");
+        let mut bytes = [0; REPORT_BYTES];
+        postcard::to_slice(report, &mut bytes).expect("a report is three numbers");
         // This fails only once the socket is shut, which the next step sees.
-        let _ = retry_on_intr(|| write(self.socket, bytes));
+        let _ = retry_on_intr(|| send(self.socket, &bytes, SendFlags::NOSIGNAL));
     }
 }

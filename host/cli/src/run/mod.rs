@@ -1,4 +1,4 @@
-//! `hydrant run`: starts a job on this machine and sees it to its end.
+//! `hydrant run`: starts a job and sees it to its end.
 //!
 //! ```text
 //! launcher        serves the bootstrap, relays output and decides the status
@@ -7,7 +7,8 @@
 //!    └─ engine ...
 //! ```
 //!
-//! There are two levels so that either can clean up when the other is killed.
+//! There are two levels so that either can clean up when the other is killed. The keeper of another
+//! host is started by a remote shell.
 
 mod children;
 mod cores;
@@ -21,44 +22,77 @@ mod options;
 #[allow(unsafe_code)]
 mod process;
 mod relay;
+mod remote;
 mod spawn;
 mod supervise;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hydrant_boot::{Hub, Plan};
+use hydrant_boot::{Briefing, Hub};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 pub use options::Options;
+pub use remote::KEEPER_COMMAND;
 
 use events::Signals;
 use failure::Failure;
 use nodes::Nodes;
 use relay::Output;
+use spawn::Entrance;
 
 /// Runs a job. This forks, so the process must not have started any thread.
 pub fn run(options: &Options) -> ExitCode {
-    let status = launch(options).unwrap_or_else(|failure| {
+    conclude(launch(options))
+}
+
+/// Keeps this host's share of a job that was launched on another.
+pub fn keep() -> ExitCode {
+    conclude(remote::serve().map(|()| 0))
+}
+
+fn conclude(outcome: Result<u8, Failure>) -> ExitCode {
+    ExitCode::from(outcome.unwrap_or_else(|failure| {
         let _ = io::stderr().write_all(failure.line().as_bytes());
         failure.status()
-    });
-    ExitCode::from(status)
+    }))
 }
 
 /// Returns the status of a job that started, whose failure, if any, has been reported.
 fn launch(options: &Options) -> Result<u8, Failure> {
-    let plan = Plan::new(options.ranks()?, options.settings()?)?;
+    let ((plan, here), programs) = (options.plan()?, options.programs());
     reserve_descriptors(plan.members())?;
     let signals = Signals::interruptions()?;
-    let (hub, doors) = Hub::new(plan.clone())?;
-    let (members, pipes) = spawn::prepare(options, &plan, doors)?;
+    let local = here.map(|host| plan.members_on(host)).unwrap_or_default();
+    let (hub, doors) = Hub::with_doors(plan.clone(), &local)?;
+    let (members, pipes) =
+        spawn::prepare(&programs, &plan, &local, doors.into_iter().map(Entrance::Door))?;
     let (mut nodes, (mut hub, mut pipes)) = Nodes::start(&plan, members, (hub, pipes))?;
+    if local.len() < plan.members() as usize {
+        let mut briefing = Briefing {
+            host: 0,
+            hosts: plan.hosts().clone(),
+            settings: plan.settings().clone(),
+            programs: programs.clone(),
+            folder: std::env::current_dir()?,
+            variables: remote::variables(),
+            ticket: hub.open_lobby(true)?,
+        };
+        for host in (0..plan.hosts().count()).filter(|&host| Some(host) != here) {
+            briefing.host = host;
+            nodes.expect(
+                &plan,
+                host,
+                remote::summon(&options.remote_shell(), &briefing, &mut pipes)?,
+            )?;
+        }
+    }
     let mut log = pipes.add_log()?;
     let output = Output::start(pipes)?;
 
-    let outcome = supervise::watch(&plan, options, &mut hub, &mut nodes, &signals, &mut log);
-    drop((nodes, log));
+    let outcome = supervise::watch(&plan, &programs, &mut hub, &mut nodes, &signals, &mut log);
+    nodes.finish(outcome.is_err(), &signals);
+    drop(log);
     let failure = output.finish(outcome.err(), &signals);
     Ok(failure.map_or(0, |failure| failure.status()))
 }

@@ -3,9 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hydrant_boot::{Settings, SettingsError};
+use hydrant_boot::{
+    ENGINE_VARIABLE, Plan, Programs, REMOTE_SHELL_VARIABLE, Settings, SettingsError, split_words,
+};
 
-use super::hostfile::{self, HostfileError};
+use super::failure::Failure;
+use super::hostfile;
 
 /// What to run, and how.
 #[derive(clap::Args)]
@@ -14,25 +17,30 @@ pub struct Options {
     #[arg(short = 'n', long, value_name = "N", required_unless_present = "hostfile")]
     ranks: Option<u32>,
 
-    /// A machine file, with a line for each host: HOST, HOST:SLOTS or HOST slots=SLOTS. Every host
-    /// must be this machine
+    /// A machine file, with a line for each host: HOST, HOST:SLOTS or HOST slots=SLOTS
     #[arg(long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
+
+    /// What starts ranks on other hosts, given a host and a command line (default: ssh)
+    /// [env: HYDRANT_REMOTE_SHELL]
+    #[arg(long, value_name = "COMMAND", requires = "hostfile")]
+    remote_shell: Option<String>,
 
     #[command(flatten)]
     texts: Box<SettingTexts>,
 
     /// The engine to start, which may have native handlers of your own (default: `hydrant engine`)
+    /// [env: HYDRANT_ENGINE]
     #[arg(long, value_name = "PROGRAM")]
-    pub(super) engine: Option<OsString>,
+    engine: Option<OsString>,
 
     /// Do not pin ranks and engines to CPUs of their own
     #[arg(long)]
-    pub(super) no_pin: bool,
+    no_pin: bool,
 
     /// The program that each rank runs, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    pub(super) command: Vec<OsString>,
+    command: Vec<OsString>,
 }
 
 /// The settings stay text here, so that options and variables are checked by the same code.
@@ -142,14 +150,32 @@ struct SettingTexts {
 }
 
 impl Options {
-    pub(super) fn ranks(&self) -> Result<u32, HostfileError> {
-        match &self.hostfile {
-            Some(path) => hostfile::count_ranks(path, self.ranks),
-            None => Ok(self.ranks.expect("clap requires one of the two")),
+    /// Also says which of the job's hosts this machine is, if any.
+    pub(super) fn plan(&self) -> Result<(Plan, Option<u32>), Failure> {
+        let Some(path) = &self.hostfile else {
+            let ranks = self.ranks.expect("clap requires one of the two");
+            return Ok((Plan::new(ranks, self.settings()?)?, Some(0)));
+        };
+        let (hosts, here) = hostfile::place_ranks(path, self.ranks)?;
+        Ok((Plan::across(hosts, self.settings()?)?, here))
+    }
+
+    pub(super) fn programs(&self) -> Programs {
+        let named = || std::env::var_os(ENGINE_VARIABLE).filter(|text| !text.is_empty());
+        Programs {
+            command: self.command.clone(),
+            engine: self.engine.clone().or_else(named),
+            pin: !self.no_pin,
         }
     }
 
-    pub(super) fn settings(&self) -> Result<Settings, SettingsError> {
+    /// The words of the command, or none for the default.
+    pub(super) fn remote_shell(&self) -> Vec<String> {
+        let text = self.remote_shell.clone().or_else(|| std::env::var(REMOTE_SHELL_VARIABLE).ok());
+        split_words(&text.unwrap_or_default())
+    }
+
+    fn settings(&self) -> Result<Settings, SettingsError> {
         let given: Vec<_> = [
             ("--link", &self.texts.link),
             ("--progress", &self.texts.progress),

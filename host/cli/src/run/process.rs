@@ -1,5 +1,6 @@
 //! The launcher's unsafe code: forking, and what runs between fork and exec.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -11,11 +12,15 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, getpid, getppid, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-/// Returns the child's id in the parent, and `None` in the child.
-pub fn fork() -> io::Result<Option<Pid>> {
+fn is_alone() -> io::Result<bool> {
     let threads = std::fs::read_dir("/proc/self/task")
         .map_err(|error| io::Error::other(format!("cannot read /proc: {error}")))?;
-    assert_eq!(threads.count(), 1, "the launcher must fork before threads");
+    Ok(threads.count() == 1)
+}
+
+/// Returns the child's id in the parent, and `None` in the child.
+pub fn fork() -> io::Result<Option<Pid>> {
+    assert!(is_alone()?, "the launcher must fork before threads");
     // SAFETY: there is one thread, so the child inherits no lock that another holds.
     Ok(match unsafe { nix::unistd::fork() }? {
         ForkResult::Parent { child } => Pid::from_raw(child.as_raw()),
@@ -37,17 +42,24 @@ pub fn ignore(which: Signal) -> io::Result<()> {
 }
 
 /// Makes the command's process inherit `door` and no blocked signals, and run on `cpus`.
-pub fn make_member(command: &mut Command, door: Door, cpus: Option<CpuSet>) {
+pub fn make_member(command: &mut Command, door: Option<Door>, cpus: Option<CpuSet>) {
     let prepare = move || {
         if let Some(cpus) = &cpus {
             // Pinning is only for speed, and the CPUs may have been taken away meanwhile.
             let _ = sched_setaffinity(None, cpus);
         }
-        fcntl_setfd(&door, FdFlags::empty())?;
+        door.iter().try_for_each(|door| fcntl_setfd(door, FdFlags::empty()))?;
         Ok(SigSet::empty().thread_set_mask()?)
     };
     // SAFETY: the closure makes plain system calls; it neither allocates nor takes a lock.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// For a process with one thread.
+pub fn set_variable(name: &OsStr, value: &OsStr) {
+    assert!(is_alone().unwrap_or(true), "variables must be set before threads");
+    // SAFETY: no other thread can be reading the environment.
+    unsafe { std::env::set_var(name, value) };
 }
 
 /// Starts a child that is killed when this process dies.

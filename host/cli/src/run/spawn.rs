@@ -3,9 +3,11 @@
 use std::io::{self, PipeReader, PipeWriter};
 use std::process::{Command, Stdio};
 
-use hydrant_boot::{Door, Plan, RANK_VARIABLE, RANKS_VARIABLE, Role};
+use hydrant_boot::{
+    Door, LOCAL_RANK_VARIABLE, Plan, Programs, RANK_VARIABLE, RANKS_VARIABLE, Role, Ticket,
+};
 
-use super::{Options, cores, process};
+use super::{cores, process};
 
 /// The reading ends of the members' output.
 #[derive(Default)]
@@ -15,6 +17,14 @@ pub struct Pipes {
 }
 
 impl Pipes {
+    pub fn attach(&mut self, command: &mut Command) -> io::Result<()> {
+        let (stdout, stderr) = (io::pipe()?, io::pipe()?);
+        command.stdout(stdout.1).stderr(stderr.1);
+        self.stdout.push(stdout.0);
+        self.stderr.push(stderr.0);
+        Ok(())
+    }
+
     /// Adds a pipe for the launcher's own lines. It never blocks, so a stalled reader loses some.
     pub fn add_log(&mut self) -> io::Result<PipeWriter> {
         let (reader, writer) = io::pipe()?;
@@ -24,50 +34,59 @@ impl Pipes {
     }
 }
 
-/// Returns a command for each member, which holds its ends of its door and its pipes.
-pub fn prepare(
-    options: &Options,
+/// How a member finds the hub.
+pub enum Entrance<'a> {
+    Door(Door),
+    Ticket(&'a Ticket),
+}
+
+/// Returns a command for each of a host's members, which holds its ends of its door and its pipes.
+pub fn prepare<'a>(
+    programs: &Programs,
     plan: &Plan,
-    doors: Vec<Door>,
-) -> io::Result<(Vec<Command>, Pipes)> {
-    let cores = match options.no_pin {
-        true => Vec::new(),
-        false => cores::assign(plan),
-    };
-    let mut commands = Vec::new();
-    let mut pipes = Pipes::default();
-    for (member, door) in (0..).zip(doors) {
+    members: &[u32],
+    entrances: impl IntoIterator<Item = Entrance<'a>>,
+) -> io::Result<(Vec<(u32, Command)>, Pipes)> {
+    let cores = if programs.pin { cores::assign(plan, members) } else { Vec::new() };
+    let (mut commands, mut pipes) = (Vec::new(), Pipes::default());
+    for (index, (&member, entrance)) in members.iter().zip(entrances).enumerate() {
         let mut command = match plan.role(member) {
-            Role::Rank(rank) => rank_command(options, rank),
-            Role::Engine(_) => engine_command(options)?,
+            Role::Rank(rank) => rank_command(programs, rank, index),
+            Role::Engine(_) => engine_command(programs)?,
         };
         command.env(RANKS_VARIABLE, plan.ranks().to_string());
-        command.envs(door.variables());
+        let door = match entrance {
+            Entrance::Door(door) => {
+                command.envs(door.variables());
+                Some(door)
+            }
+            Entrance::Ticket(ticket) => {
+                command.envs(ticket.variables(member));
+                None
+            }
+        };
         if member != 0 {
             command.stdin(Stdio::null());
         }
-        let (stdout, stderr) = (io::pipe()?, io::pipe()?);
-        command.stdout(stdout.1).stderr(stderr.1);
-        pipes.stdout.push(stdout.0);
-        pipes.stderr.push(stderr.0);
-        process::make_member(&mut command, door, cores.get(member as usize).copied());
-        commands.push(command);
+        pipes.attach(&mut command)?;
+        process::make_member(&mut command, door, cores.get(index).copied());
+        commands.push((member, command));
     }
     Ok((commands, pipes))
 }
 
-fn rank_command(options: &Options, rank: u32) -> Command {
-    let mut command = Command::new(&options.command[0]);
-    command.args(&options.command[1..]);
-    command.env(RANK_VARIABLE, rank.to_string());
+fn rank_command(programs: &Programs, rank: u32, on_host: usize) -> Command {
+    let mut command = Command::new(&programs.command[0]);
+    command.args(&programs.command[1..]);
+    command.env(RANK_VARIABLE, rank.to_string()).env(LOCAL_RANK_VARIABLE, on_host.to_string());
     command
 }
 
-fn engine_command(options: &Options) -> io::Result<Command> {
-    let mut command = match &options.engine {
+fn engine_command(programs: &Programs) -> io::Result<Command> {
+    let mut command = match &programs.engine {
         Some(program) => Command::new(program),
         None => Command::new(std::env::current_exe()?),
     };
-    command.args(options.engine.is_none().then_some("engine")).env_remove(RANK_VARIABLE);
+    command.args(programs.engine.is_none().then_some("engine")).env_remove(RANK_VARIABLE);
     Ok(command)
 }

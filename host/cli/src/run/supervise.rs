@@ -6,11 +6,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use hydrant_boot::{Hub, OnFailure, Plan, Role, Standing};
+use hydrant_boot::{Hub, OnFailure, Plan, Programs, Role, Standing};
 use nix::sys::signal::Signal;
 use rustix::event::{PollFd, PollFlags};
 
-use super::Options;
 use super::events::{Signals, poll};
 use super::failure::Failure;
 use super::keeper::Report;
@@ -24,7 +23,7 @@ const ENGINE_STOP: Duration = Duration::from_millis(500);
 /// Serves the hub until the job has succeeded or failed. Members may still be running afterwards.
 pub fn watch(
     plan: &Plan,
-    options: &Options,
+    programs: &Programs,
     hub: &mut Hub,
     nodes: &mut Nodes,
     signals: &Signals,
@@ -43,35 +42,42 @@ pub fn watch(
             return Err(job.failure.unwrap_or(interrupted));
         }
         job.hub.serve()?;
+        job.hub.take_keepers().into_iter().for_each(|(host, socket)| nodes.connect(host, socket));
         for event in nodes.events() {
             match event {
+                Event::Report(
+                    Report::Exited { member, .. } | Report::NotStarted { member, .. },
+                ) if member >= plan.members() => {}
                 Event::Report(Report::Alive) => {}
                 Event::Report(Report::Exited { member, wait_status }) => {
                     job.exited(member, ExitStatus::from_raw(wait_status))?;
                 }
                 Event::Report(Report::NotStarted { member, errno }) => {
-                    return Err(not_started(plan.role(member), options, errno));
+                    return Err(not_started(plan, member, programs, errno));
                 }
-                Event::Lost { node, members, was_silent: true } => {
-                    job.lose(Failure::Silent(node, plan.settings().node_timeout), &members)?;
-                }
-                Event::Lost { members, .. } => job.lose(Failure::KeeperDied, &members)?,
+                Event::Lost(cause, members) => job.lose(cause, &members)?,
+                Event::Unreached(cause) => return Err(cause),
             }
         }
+        job.hub.take_condemned().into_iter().for_each(|member| nodes.kill(member));
     }
     job.failure.map_or(Ok(()), Err)
 }
 
-fn not_started(role: Role, options: &Options, errno: i32) -> Failure {
+fn not_started(plan: &Plan, member: u32, programs: &Programs, errno: i32) -> Failure {
     let error = io::Error::from_raw_os_error(errno);
     let exhausted = matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::OutOfMemory);
-    let program = match role {
-        Role::Rank(_) => options.command.first(),
-        Role::Engine(_) => options.engine.as_ref(),
+    let program = match plan.role(member) {
+        Role::Rank(_) => programs.command.first(),
+        Role::Engine(_) => programs.engine.as_ref(),
     };
+    let name = plan.describe(member);
+    let place = name.strip_prefix(&plan.role(member).to_string()).unwrap_or_default().to_owned();
     match program {
-        Some(program) if !exhausted => Failure::Program(program.display().to_string(), error),
-        _ => Failure::Start(role, error),
+        Some(program) if !exhausted => {
+            Failure::Program(program.display().to_string(), place, error)
+        }
+        _ => Failure::Start(name, error),
     }
 }
 
@@ -150,13 +156,13 @@ impl Job<'_> {
     }
 
     fn judge(&self, member: u32, status: ExitStatus, standing: Standing) -> Option<Failure> {
-        let role = self.plan.role(member);
-        match role {
-            _ if !status.success() => Some(Failure::Ended(role, status)),
+        let name = self.plan.describe(member);
+        match self.plan.role(member) {
+            _ if !status.success() => Some(Failure::Ended(name, status)),
             Role::Rank(_) if standing == Standing::Joined && self.plan.ranks() > 1 => {
-                Some(Failure::Unfinished(role))
+                Some(Failure::Unfinished(name))
             }
-            Role::Engine(_) if self.ranks_are_running() => Some(Failure::EngineQuit(role)),
+            Role::Engine(_) if self.ranks_are_running() => Some(Failure::EngineQuit(name)),
             _ => None,
         }
     }

@@ -4,12 +4,12 @@ use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
-use hydrant::{Cause, Job, Rank, Result};
+use hydrant::Rank;
 use libtest_mimic::Trial;
 use rustix::process::Signal;
 
 use crate::support::{self, Process};
-use crate::work::{ALL, Kit, Step};
+use crate::work::ALL;
 use crate::{LIMIT, launch};
 
 const RUNS: usize = 200;
@@ -28,43 +28,6 @@ const LAYOUTS: [(u32, &str); 11] = [
     (3, "--link dpdk --progress thread"),
     (4, "--link udp --mtu 1500 --progress thread,engine,inline,engine"),
 ];
-
-/// A rank's whole life: it does `work` until so many `deaths` have come, and then every kind.
-pub fn survive(work: &str, deaths: u32) -> Result<()> {
-    let job = Job::join()?;
-    outlast(&job, work, deaths)?;
-    let report = format!("{} mourns {:?}", job.rank(), Vec::from_iter(job.dead()));
-    job.finish()?;
-    println!("{report}");
-    Ok(())
-}
-
-fn outlast(job: &Job, work: &str, deaths: u32) -> Result<()> {
-    let (kit, chosen) = (&Kit::new(job)?, ALL.iter().find(|it| it.0 == work).unwrap().1);
-    job.barrier()?;
-    println!("{} {}", job.rank(), std::process::id());
-    let (mut team, mut generation) = (job.world(), 0);
-    while team.ranks() + deaths > job.ranks() {
-        for number in 0.. {
-            let outcome = chosen(&Step { job, kit, team: &team, generation, number });
-            let has_loss = job.dead().any(|rank| team.from_job(rank).is_some());
-            if let Err(error) = &outcome {
-                let is_named = matches!(*error.cause(), Cause::Dead { rank } if job.is_dead(rank));
-                assert!(is_named && has_loss, "{work} has failed: {error}");
-            }
-            if has_loss || work == "regroup" {
-                break;
-            }
-        }
-        std::mem::replace(&mut team, job.survivors()?).abandon();
-        generation += 1;
-    }
-    for (_, work) in ALL {
-        (0..2).try_for_each(|number| work(&Step { job, kit, team: &team, generation, number }))?;
-        team.barrier()?;
-    }
-    Ok(())
-}
 
 fn parent_of(id: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;

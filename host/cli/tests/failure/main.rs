@@ -10,6 +10,7 @@ mod scenes;
 #[path = "../launcher/support.rs"]
 #[allow(dead_code, reason = "shared with the launcher's tests")]
 mod support;
+mod survivor;
 mod work;
 
 use std::process::{Command, ExitCode};
@@ -36,7 +37,7 @@ fn launch(ranks: u32, options: &str, wrapper: &[&str], program: &str) -> Command
 fn main() -> hydrant::Result<ExitCode> {
     let words: Vec<_> = std::env::args().skip(1).collect();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["rank", "chaos", work, deaths] => chaos::survive(work, deaths.parse().unwrap())?,
+        ["rank", "chaos", work, deaths] => survivor::survive(work, deaths.parse().unwrap())?,
         ["rank", scene] => scenes::play(scene)?,
         _ if Engine::is_wanted() => return Ok(Engine::new().handler::<work::Triple>().serve()),
         _ => {

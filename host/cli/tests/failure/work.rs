@@ -40,6 +40,15 @@ pub const ALL: &[(&str, Work)] = &[
     ("regroup", |step| step.team.barrier()),
 ];
 
+/// Two steps of each kind, the second with the next number.
+pub fn every_kind(first: Step) -> Result<()> {
+    ALL.iter().try_for_each(|(_, work)| {
+        work(&first)?;
+        work(&Step { number: first.number + 1, ..first })?;
+        first.team.barrier()
+    })
+}
+
 pub struct Triple;
 
 impl Handler for Triple {

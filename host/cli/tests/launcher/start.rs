@@ -135,7 +135,7 @@ fn bad_options_start_nothing() {
         ("", "--ranks <N>"),
         ("-n 2 --lnk udp", "'--link'"),
         ("-n 2 --link upd", "did you mean `udp`?"),
-        ("-n 2 --link ofi", "`ofi` is not built"),
+        ("-n 2 --link udp,ofi", "`udp` or `dpdk` for each"),
         ("-n 2 --progress firmware", "`firmware` is not built"),
         ("-n 2 --engine-cores 2", "needs an engine"),
         ("-n 2 --progress engine --engine-cores 0", "1 to 64"),

@@ -58,8 +58,8 @@ fn ranks_come_from_n_or_a_machine_file() {
     assert_eq!(it.sh("-m -hosts", script).lines(), ["0 0 3", "1 1 3", "2 2 3"]);
     it.sh("-m -hosts -n 1", r#"cd / && test -f "$GASPI_MFILE""#).lines();
     it.run("--machinefile -hosts -n 4 true").assert_failed(2, "-n asks for 4 slots");
-    fs::write(it.0.join("far"), "localhost\nother.invalid\n").unwrap();
-    it.run("-m far true").assert_failed(2, "far, line 2: `other.invalid` is not this machine");
+    fs::write(it.0.join("far"), "localhost\nother invalid\n").unwrap();
+    it.run("-m far true").assert_failed(2, "far, line 2: expected `:N`");
 }
 
 #[test]

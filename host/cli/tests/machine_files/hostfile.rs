@@ -11,7 +11,7 @@ use crate::support::{Outcome, command, outcome};
 
 fn run_file(path: &Path, options: &[&str]) -> Outcome {
     let mut command = command(HYDRANT);
-    command.args(["run", "--hostfile"]).arg(path).args(options);
+    command.args(["run", "--remote-shell", "false", "--hostfile"]).arg(path).args(options);
     outcome(command.args(["--", "printenv", "HYDRANT_RANKS"]))
 }
 
@@ -75,8 +75,6 @@ fn anything_else_is_refused_with_its_line() {
         ("slots, not", &["a slots=2 max_slots=4", "a slots=99999999999999999999", "a:1.5"]),
         ("nothing after a host", &["a b", "a 4", "a max_slots=4", "[::1]4"]),
         ("63 between dots", &[&long]),
-        ("is not this machine", &["other.invalid", "192.0.2.1:2", "2001:db8::1", "0.0.0.0"]),
-        ("as in `[::1]:4`", &["::1:4"]),
     ];
     for (problem, lines) in cases {
         for line in lines {
@@ -85,6 +83,16 @@ fn anything_else_is_refused_with_its_line() {
             outcome.assert_failed(2, problem);
             assert!(outcome.stdout.is_empty() && !outcome.stderr.contains(['\0', '\x1b']));
         }
+    }
+}
+
+#[test]
+fn other_hosts_go_to_the_remote_shell() {
+    for host in ["other.invalid", "192.0.2.1", "2001:db8::1", "::1:4"] {
+        let text = format!("localhost\n{host}\n");
+        run(&text, &[])
+            .assert_failed(1, &format!("on {host}: the remote shell exited with status 1"));
+        assert_eq!(run(&text, &["-n", "1"]).lines(), ["1"]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 use std::ops::Range;
 use std::time::Duration;
 
-use hydrant_boot::{Bootstrap, NetworkKind, Plan};
+use hydrant_boot::{BootError, Bootstrap, NetworkKind, Plan};
 use hydrant_offload::link::{DpdkConfig, DpdkLink, DpdkMesh, ShmLink, UdpLink};
 use hydrant_offload::{BellPull, Handle, Port};
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use crate::Result;
 use crate::error::setup;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(60);
+const IP_UDP_HEADERS: usize = 28;
 
 /// Where a member is, in its job and on its host.
 pub(super) struct Site {
@@ -21,6 +22,7 @@ pub(super) struct Site {
     pub member: u32,
     /// The host's address on the interface that the job uses, which on one host is loopback's.
     pub address: Ipv4Addr,
+    pub interface: String,
     /// As [`Bootstrap::name`] and [`Bootstrap::key`].
     pub job_name: u64,
     pub key: u64,
@@ -49,15 +51,27 @@ pub(super) enum Unconnected {
 }
 
 impl Site {
-    pub fn of(boot: &Bootstrap) -> Result<Self> {
-        let (plan, member) = (boot.plan().clone(), boot.member());
-        Ok(Self {
-            plan,
-            member,
-            address: Ipv4Addr::LOCALHOST,
-            job_name: boot.name(),
-            key: boot.key(),
-        })
+    pub fn survey(boot: &mut Bootstrap) -> Result<Self, BootError> {
+        let ((address, interface), plan) = (boot.survey()?, boot.plan().clone());
+        let (member, job_name, key) = (boot.member(), boot.name(), boot.key());
+        Ok(Self { plan, member, address, interface, job_name, key })
+    }
+
+    /// Refuses stations whose frames differ in size, since any may have to take any other's.
+    pub fn check_mtus(&self, contacts: &[Contact]) -> Result<()> {
+        let sizes = (0..).zip(contacts).filter_map(|(station, contact)| match contact {
+            Contact::Socket(_, frame) => Some((frame + IP_UDP_HEADERS, station)),
+            _ => None,
+        });
+        let on = |station: u32| self.plan.describe(self.plan.member_of_station(station));
+        match sizes.clone().min().zip(sizes.max()) {
+            Some(((least, one), (most, other))) if least != most => Err(setup(format!(
+                "the MTU is {least} for {} and {most} for {}: make them equal, or give --mtu {least}",
+                on(one),
+                on(other)
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// This member's.
@@ -88,7 +102,8 @@ impl Unconnected {
                 Self::Shm(own.map(|_| ShmLink::new().map_err(setup)).collect::<Result<_>>()?)
             }
             NetworkKind::Udp => {
-                Self::Udp(own.map(|_| UdpLink::bind(mtu).map_err(setup)).collect::<Result<_>>()?)
+                let bind = |_| UdpLink::bind_to(site.address, &site.interface, mtu).map_err(setup);
+                Self::Udp(own.map(bind).collect::<Result<_>>()?)
             }
             NetworkKind::Dpdk => {
                 let config = DpdkConfig {

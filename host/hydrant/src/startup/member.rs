@@ -47,20 +47,18 @@ impl<'a> Member<'a> {
             .map(|_| Bell::new())
             .collect::<Result<Vec<_>, _>>()
             .map_err(setup)?;
-        let site = Site::of(boot)?;
-        let links = Unconnected::open(&site)?;
-        let card = Card {
+        let site = Site::survey(boot)?;
+        let links = Unconnected::open(&site);
+        // Every member reports a failure, since the launcher may end the job when the first exits.
+        let card =
+            links.as_ref().map_err(|error| format!("{}: {error}", site.plan.describe(site.member)));
+        let card = card.map(|links| Card {
             arena: arena.map(Arena::handle),
             bells: bells.iter().map(Bell::handle).collect(),
             contacts: links.contacts(),
-        };
-        let cards =
-            boot.exchange(Scope::Members, "join", &postcard::to_stdvec(&card).map_err(setup)?)?;
-        let cards = cards
-            .iter()
-            .map(|card| postcard::from_bytes(card))
-            .collect::<Result<_, _>>()
-            .map_err(setup)?;
+        });
+        let cards = boot.gather(Scope::Members, "join", &card)?;
+        let cards = cards.into_iter().collect::<Result<Vec<Card>, String>>().map_err(setup)?;
         let mut member = Self {
             layout: layout(boot),
             boot,
@@ -71,7 +69,8 @@ impl<'a> Member<'a> {
         };
 
         let contacts = Vec::from_iter(member.cards.iter().flat_map(|card| card.contacts.clone()));
-        let ports = links.connect(&site, &contacts, || member.reach_stations())?;
+        site.check_mtus(&contacts)?;
+        let ports = links?.connect(&site, &contacts, || member.reach_stations())?;
         let (boot, plan) = (&member.boot, member.boot.plan());
         let network = |(station, port)| {
             let faults = plan.settings().fault.map(|rates| faults(rates, station));

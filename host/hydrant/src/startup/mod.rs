@@ -7,6 +7,7 @@ mod ethernet;
 mod links;
 mod member;
 mod ofi;
+mod probe;
 
 use std::sync::Arc;
 
@@ -111,7 +112,7 @@ pub(crate) fn join() -> Result<Job> {
         }
     };
     let hotline = boot.take_hotline().filter(|_| plan.ranks() > 1);
-    Ok(Job {
+    let job = Job {
         line: hotline.map(|hotline| Line::start(hotline, obituary.clone(), wake)).transpose()?,
         _helper: (plan.placement(rank) == Placement::Thread)
             .then(|| Helper::start(shared.clone()))
@@ -126,14 +127,18 @@ pub(crate) fn join() -> Result<Job> {
         foundings: Default::default(),
         has_left: false.into(),
         max_medium: layout.payload,
-    })
+    };
+    if plan.hosts().count() > 1 {
+        probe::probe(&job)?;
+    }
+    Ok(job)
 }
 
 /// Runs the engine that the launcher started this process as, until the job ends.
 pub(crate) fn serve_engine(natives: &'static [Native]) -> Result<()> {
     let mut boot = Bootstrap::join().map_err(from_boot)?;
     let Role::Engine(number) = boot.plan().role(boot.member()) else {
-        return Err(setup("engines are started by `hydrant run --progress engine`"));
+        return Err(setup("engines are started by jobs that have `--progress engine`"));
     };
     let plan = boot.plan();
     allow_descriptors(2 * plan.ranks_of_engine(number).len() as u64 + u64::from(plan.stations()));

@@ -21,8 +21,8 @@ use send::Sender;
 
 /// The most that one IPv4 datagram, or one GSO run, can carry.
 const MAX_DATAGRAM: usize = 65_507;
-/// Asked of the kernel, which grants no more than `net.core.rmem_max`.
-const RECEIVE_BUFFER: usize = 4 << 20;
+/// Asked of the kernel, which grants no more than `net.core.rmem_max` and `wmem_max`.
+const SOCKET_BUFFER: usize = 4 << 20;
 /// This many reads in a row that find something mean a stream, not an exchange.
 const STREAM_STREAK: usize = 2;
 /// The most datagrams in one burst.
@@ -34,7 +34,7 @@ const BURST_BYTES: usize = 192 << 10;
 #[repr(align(64))]
 struct Buffer([u8; MAX_DATAGRAM]);
 
-/// A link over UDP on the loopback interface.
+/// A link over UDP.
 ///
 /// Its descriptor is readable whenever [`receive`](Link::receive) has something to show.
 pub struct UdpLink {
@@ -49,14 +49,24 @@ pub struct UdpLink {
 }
 
 impl UdpLink {
-    /// Binds a free port on 127.0.0.1.
+    /// As [`bind_to`](Self::bind_to), on loopback.
+    pub fn bind(mtu: Option<usize>) -> Result<Self, LinkError> {
+        Self::bind_to(Ipv4Addr::LOCALHOST, "lo", mtu)
+    }
+
+    /// Binds a free port on `address`, which is one of `interface`'s.
     ///
     /// `mtu` is the size of an IP packet, such as 1500, so frames are 28 bytes less. The default
     /// is the most that the interface carries.
-    pub fn bind(mtu: Option<usize>) -> Result<Self, LinkError> {
+    pub fn bind_to(
+        address: Ipv4Addr,
+        interface: &str,
+        mtu: Option<usize>,
+    ) -> Result<Self, LinkError> {
         let failed = |action| move |cause| LinkError::System { action, cause };
-        let (socket, address) = open_socket().map_err(failed("bind a UDP socket on 127.0.0.1"))?;
-        let limit = device_mtu(address).map_err(failed("read the loopback MTU"))?;
+        let (socket, address) = open_socket(address).map_err(failed("bind a UDP socket"))?;
+        let limit = sys::mtu_of(socket.as_fd(), interface).map_err(failed("read an MTU"))?;
+        let limit = limit.min(MAX_IP_MTU);
         let mtu = frame_room(mtu.unwrap_or(limit), limit)?.min(MAX_MTU);
         let granted = grow_receive_buffer(&socket).map_err(failed("size a socket's buffer"))?;
         // GRO needs the dearer `recvmsg`, which only pays where full frames can share a datagram.
@@ -80,7 +90,7 @@ impl UdpLink {
     /// Gives the address of each rank's station. Frames for any other rank are dropped.
     pub fn route(&mut self, by_rank: Vec<SocketAddrV4>) {
         self.flush();
-        self.sender.route(by_rank);
+        self.sender.route(*self.address.ip(), by_rank);
     }
 
     /// What this link can do.
@@ -148,8 +158,10 @@ impl AsFd for UdpLink {
     }
 }
 
-fn open_socket() -> io::Result<(UdpSocket, SocketAddrV4)> {
-    let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+fn open_socket(address: Ipv4Addr) -> io::Result<(UdpSocket, SocketAddrV4)> {
+    let socket = UdpSocket::bind((address, 0))?;
+    // A window's frames may all be waiting for a real device, and any that do not fit are lost.
+    sockopt::set_socket_send_buffer_size(&socket, SOCKET_BUFFER)?;
     socket.set_nonblocking(true)?;
     match socket.local_addr()? {
         SocketAddr::V4(address) => Ok((socket, address)),
@@ -157,21 +169,15 @@ fn open_socket() -> io::Result<(UdpSocket, SocketAddrV4)> {
     }
 }
 
-fn connect_socket(to: SocketAddrV4) -> io::Result<UdpSocket> {
-    let (socket, _) = open_socket()?;
+fn connect_socket(from: Ipv4Addr, to: SocketAddrV4) -> io::Result<UdpSocket> {
+    let (socket, _) = open_socket(from)?;
     socket.connect(to)?;
     Ok(socket)
 }
 
-fn device_mtu(address: SocketAddrV4) -> io::Result<usize> {
-    let mtu = sockopt::ip_mtu(connect_socket(address)?)? as usize;
-    // A route's MTU stops at IP's own limit, one short of what the device shows to users.
-    Ok(if mtu >= 65_535 { MAX_IP_MTU } else { mtu })
-}
-
 /// Returns the size that the kernel granted.
 fn grow_receive_buffer(socket: &UdpSocket) -> io::Result<usize> {
-    sockopt::set_socket_recv_buffer_size(socket, RECEIVE_BUFFER)?;
+    sockopt::set_socket_recv_buffer_size(socket, SOCKET_BUFFER)?;
     Ok(sockopt::socket_recv_buffer_size(socket)?)
 }
 

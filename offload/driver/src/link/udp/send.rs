@@ -1,7 +1,7 @@
 //! Gathers frames into runs, each of which leaves in one system call.
 
 use std::collections::HashMap;
-use std::net::{SocketAddrV4, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::AsFd;
 
 use hydrant_core::Rank;
@@ -64,7 +64,7 @@ impl Sender {
         }
     }
 
-    pub(super) fn route(&mut self, by_rank: Vec<SocketAddrV4>) {
+    pub(super) fn route(&mut self, own: Ipv4Addr, by_rank: Vec<SocketAddrV4>) {
         let mut known = HashMap::new();
         self.stations.clear();
         self.station_of.clear();
@@ -72,7 +72,7 @@ impl Sender {
             let index = self.stations.len();
             let station = *known.entry(address).or_insert(index);
             if station == index {
-                let connected = (index < MAX_CONNECTED).then(|| connect_socket(address).ok());
+                let connected = (index < MAX_CONNECTED).then(|| connect_socket(own, address).ok());
                 self.stations.push(Station { address, connected: connected.flatten() });
             }
             self.station_of.push(station as u32);
@@ -147,12 +147,12 @@ mod tests {
 
     #[test]
     fn frames_arrive_after_the_kernel_rejects_gso() {
-        let (receiver, address) = open_socket().unwrap();
+        let (receiver, address) = open_socket(Ipv4Addr::LOCALHOST).unwrap();
         receiver.set_nonblocking(false).unwrap();
         let limit = Duration::from_secs(30);
         receiver.set_read_timeout(Some(limit)).unwrap();
         let mut sender = Sender::new(true);
-        sender.route(vec![address]);
+        sender.route(Ipv4Addr::LOCALHOST, vec![address]);
         // Linux does not segment for a socket that sends no checksums.
         sys::disable_checksums(sender.stations[0].connected.as_ref().unwrap().as_fd());
 
