@@ -6,8 +6,6 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use hydrant_boot::RANKS_VARIABLE;
-
 use crate::fatal::fatal;
 
 const CALL: &str = "gex_Client_Init";
@@ -18,7 +16,7 @@ const CALL: &str = "gex_Client_Init";
 pub fn become_a_job(launcher: &CStr) {
     let wanted = std::env::var("GASNET_PSHM_NODES").unwrap_or_default();
     let ranks = match wanted.trim() {
-        _ if std::env::var_os(RANKS_VARIABLE).is_some() => return,
+        _ if hydrant_boot::is_launched() => return,
         "" | "0" | "1" if std::env::var_os("HYDRANT_PROGRESS").is_none() => return,
         "" | "0" => "1",
         ranks if ranks.parse::<u32>().is_ok() => ranks,

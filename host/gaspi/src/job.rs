@@ -41,9 +41,6 @@ static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// How long an exit without `gaspi_proc_term` waits for what was sent. After that it is a death.
 const EXIT_LIMIT: Duration = Duration::from_secs(5);
-/// Where the launchers of GPI-2, Open MPI, MPICH and Slurm give the size of a job.
-const FOREIGN_SIZES: [&str; 4] =
-    ["GASPI_NRANKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 #[inline(always)]
 pub fn running() -> Result<&'static State, Code> {
@@ -112,14 +109,15 @@ pub fn yield_to_exit() {
     }
 }
 
-/// Under another launcher, each process would run as rank 0 of a job of its own.
+/// Under GPI-2's launcher, each process would run as rank 0 of a job of its own.
 fn check_launcher() -> Status {
     let size = |name: &str| std::env::var(name).ok()?.parse::<u32>().ok();
-    let foreign = FOREIGN_SIZES.into_iter().find(|name| size(name).is_some_and(|it| it > 1));
-    let Some(name) = foreign.filter(|_| size("HYDRANT_RANKS").is_none()) else { return Ok(()) };
-    log::complain(format_args!(
-        "{name} says that another launcher started this job; use Hydrant's gaspi_run"
-    ));
+    if size("GASPI_NRANKS").is_none_or(|it| it < 2) || size("HYDRANT_RANKS").is_some() {
+        return Ok(());
+    }
+    log::complain(
+        "GASPI_NRANKS says that another launcher started this job; use Hydrant's gaspi_run",
+    );
     Err(Code::ENV)
 }
 
@@ -174,8 +172,7 @@ extern "C" fn pgaspi_proc_init(timeout: Timeout) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn pgaspi_proc_term(timeout: Timeout) -> Status {
     let state = running()?;
-    // Each try tells the neighbours and asks an engine anew, so one has to last until they answer.
-    timeout.at_least(100).limit(|| state.leave())?;
+    timeout.limit(|| state.leave())?;
     Code::NOINIT.unless(!ENDED.swap(true, Release))?;
     state.delete_segments()
 }

@@ -21,12 +21,7 @@ impl Timeout {
     /// `GASPI_TEST`. Only a peer that has stopped taking anything in keeps one waiting so long.
     #[inline(always)]
     pub fn to_start(self) -> Self {
-        self.at_least(2000)
-    }
-
-    #[inline(always)]
-    pub fn at_least(self, milliseconds: u64) -> Self {
-        Self(self.0.max(milliseconds))
+        Self(self.0.max(2000))
     }
 
     /// Limits all the waits in `calls` together.

@@ -10,19 +10,23 @@ mod pmix;
 pub(crate) mod steward;
 
 use std::env;
+use std::sync::Mutex;
 
 pub use self::engine::ENGINE_VARIABLE;
 pub(crate) use self::engine::start_engine;
 use crate::ticket::{Ticket, from_text, to_text};
-use crate::{BootError, Hosts, Plan, Settings, host};
+use crate::{BootError, Hosts, Plan, Settings, host, sys};
 
 const HOST_KEY: &str = "hydrant-host";
 const TICKET_KEY: &str = "hydrant-ticket";
 /// In hexadecimal, so many characters fit one of PMI's values.
 const LONGEST_COMPLAINT: usize = 400;
 
+/// A store cannot be opened twice in a process, so one that the program's MPI may yet want stays open.
+static KEPT: Mutex<Option<(u32, Box<dyn Store>)>> = Mutex::new(None);
+
 /// A launcher's table of values.
-trait Store {
+trait Store: Send + 'static {
     /// This process's rank, and how many there are.
     fn place(&self) -> (u32, u32);
     fn put(&mut self, key: &str, value: &str) -> Result<(), String>;
@@ -68,7 +72,24 @@ fn introduce(mut store: impl Store) -> Result<(u32, Ticket), String> {
     }
     store.fence()?;
     let outcome: Result<Ticket, String> = read(&mut store, 0, TICKET_KEY)?;
+    if let (Some(false), Ok(mut kept)) = (sys::mpi_has_started(), KEPT.lock()) {
+        *kept = Some((std::process::id(), Box::new(store)));
+        sys::at_exit(close_store);
+    }
     Ok((rank, outcome?))
+}
+
+extern "C" fn close_store() {
+    if let Ok(mut kept) = KEPT.try_lock() {
+        kept.take_if(|(owner, _)| *owner == std::process::id());
+    }
+}
+
+/// For a process that may exit with no hooks.
+pub(crate) fn close_store_unless_wanted() {
+    if sys::mpi_has_started() == Some(true) {
+        close_store();
+    }
 }
 
 fn read<T: serde::de::DeserializeOwned>(

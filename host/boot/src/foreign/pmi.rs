@@ -2,15 +2,11 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::sync::Mutex;
 
 use super::{Store, variable};
 use crate::sys;
 
 const LONGEST_LINE: usize = 4096;
-
-/// A socket that an MPI in the program may yet want.
-static KEPT: Mutex<Option<File>> = Mutex::new(None);
 
 pub(super) struct Client {
     socket: File,
@@ -82,22 +78,11 @@ impl Store for Client {
 }
 
 /// The launcher takes an exit with no `finalize` for a failure, and hangs up after one. So that is
-/// left to the program's MPI, if it uses one.
+/// left to the program's MPI, if it has started.
 impl Drop for Client {
     fn drop(&mut self) {
-        extern "C" fn finalize_if_unused() {
-            let kept = KEPT.try_lock().ok().and_then(|mut kept| kept.take());
-            if let Some(socket) = kept.filter(|_| sys::mpi_has_started() == Some(false)) {
-                let _ = ask(&socket, "finalize", "cmd");
-            }
-        }
-        match (sys::mpi_has_started(), KEPT.lock()) {
-            (Some(true), _) => {}
-            (Some(false), Ok(mut kept)) => {
-                *kept = self.socket.try_clone().ok();
-                sys::at_exit(finalize_if_unused);
-            }
-            _ => _ = ask(&self.socket, "finalize", "cmd"),
+        if sys::mpi_has_started() != Some(true) {
+            let _ = ask(&self.socket, "finalize", "cmd");
         }
     }
 }

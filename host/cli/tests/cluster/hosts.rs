@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{getgid, getuid};
+use rustix::process::{Pid, Signal, getgid, getuid, kill_process};
 
 use crate::scratch::Scratch;
 use crate::support::{self, Job, Outcome};
@@ -16,13 +16,13 @@ use crate::support::{self, Job, Outcome};
 pub const HYDRANT: &str = env!("CARGO_BIN_EXE_hydrant");
 pub const HOSTS: usize = 4;
 /// Far beyond what any job needs, even on a busy machine.
-pub const LIMIT: Duration = Duration::from_secs(150);
+pub const LIMIT: Duration = Duration::from_secs(90);
 pub const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
 const HOLD: [&str; 3] = ["sh", "-c", "echo; exec cat"];
 
 /// Like ssh, it gives the command another folder and environment, and joins its words.
 const SHELL: &str = r#"#!/bin/sh
-here=$(dirname "$0")
+here=$(dirname "$(readlink -f "$0")")
 while [ "${1#-}" != "$1" ]; do shift; done
 echo "$*" >>"$here/log"
 pid=$(cat "$here/$1") && shift && cd / &&
@@ -208,19 +208,37 @@ impl Cluster {
         command
     }
 
-    /// The processes on a host, but for those that it started with.
-    pub fn processes_on(&self, host: usize) -> Vec<String> {
+    /// The ids of the processes on a host, but for those that it started with.
+    fn ids_on(&self, host: usize) -> Vec<String> {
         let network = |id: &str| fs::read_link(format!("/proc/{id}/ns/net")).ok();
         let own = Vec::from_iter(self.hosts.iter().chain(&self.daemons).map(id));
+        let wanted = network(&own[host]).expect("its holder is running");
         let names = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name());
         let ids = names.filter_map(|name| name.into_string().ok()).filter(|id| !own.contains(id));
-        let there = ids.filter(|id| network(id) == network(&own[host]));
-        let lines = there.filter_map(|id| fs::read_to_string(format!("/proc/{id}/cmdline")).ok());
-        lines.filter(|line| !line.starts_with("sshd")).collect()
+        ids.filter(|id| network(id).as_ref() == Some(&wanted)).collect()
+    }
+
+    /// Their command lines. An sshd outlasts a client that it cannot hear.
+    pub fn processes_on(&self, host: usize) -> Vec<String> {
+        let line = |id: String| fs::read_to_string(format!("/proc/{id}/cmdline")).ok();
+        self.ids_on(host)
+            .into_iter()
+            .filter_map(line)
+            .filter(|it| !it.starts_with("sshd"))
+            .collect()
     }
 
     pub fn assert_all_ends(&self) {
         support::until(|| (0..HOSTS).all(|host| self.processes_on(host).is_empty()));
+    }
+}
+
+/// Only this test has started anything in its namespaces.
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let ids = (0..HOSTS).flat_map(|host| self.ids_on(host));
+        let ids = ids.filter_map(|id| Pid::from_raw(id.parse().ok()?));
+        ids.for_each(|id| _ = kill_process(id, Signal::KILL));
     }
 }
 

@@ -9,6 +9,8 @@ use crate::jobs::ONE_EACH;
 use crate::support::{self, Job};
 use crate::trial;
 
+type Test = fn(&Cluster, Launcher);
+
 #[derive(Clone, Copy, Debug)]
 pub enum Launcher {
     OpenMpi,
@@ -19,8 +21,7 @@ impl Launcher {
     /// Up to the program, with so many ranks on each host from `n0` on.
     pub fn command(self, cluster: &Cluster, slots: &[u32], settings: &[(&str, &str)]) -> Command {
         let hosts = slots.iter().enumerate().map(|(host, it)| format!("{}:{it}", address(host)));
-        let (hosts, shell) = (Vec::from_iter(hosts).join(","), cluster.path("shell"));
-        let engine = this_program();
+        let (hosts, engine) = (Vec::from_iter(hosts).join(","), this_program());
         let settings = [settings, &[("HYDRANT_ENGINE", engine.to_str().unwrap())]].concat();
         let mut command = match self {
             Self::OpenMpi => {
@@ -45,7 +46,7 @@ impl Launcher {
             }
             Self::Mpich => {
                 let mut command = cluster.command(0, "mpiexec.mpich");
-                command.args(["-launcher", "rsh", "-launcher-exec", &shell, "-iface", "eth0"]);
+                command.args(["-launcher", "rsh", "-launcher-exec", "./shell", "-iface", "eth0"]);
                 command.args(["-genv", "UCX_TLS", "self,tcp", "-hosts", &hosts]);
                 command
             }
@@ -128,7 +129,7 @@ fn ranks_are_those_of_mpi(cluster: &Cluster, launcher: Launcher) {
 pub fn trials() -> Vec<Trial> {
     let mut trials = crate::named![ssh_starts_a_job];
     for launcher in [Launcher::OpenMpi, Launcher::Mpich] {
-        let tests: [(&str, fn(&Cluster, Launcher)); _] = [
+        let tests: [(&str, Test); _] = [
             ("on_one_host", on_one_host),
             ("on_four_hosts", on_four_hosts),
             ("the_hub_outstays_rank_zero", the_hub_outstays_rank_zero),

@@ -176,7 +176,9 @@ fn last_words_arrive(job: &Job) -> Result<()> {
             group.write(words.at(rank, index as usize), index + 1)?;
             job.request_short(rank, add, &[index])?;
         }
-        job.leave()?;
+        while within(Duration::ZERO, || job.leave()).is_err_and(|it| *it.cause() == Cause::Timeout)
+        {
+        }
         assert_fails(job.poll(), Cause::Left { rank: 3 });
         return Ok(());
     }

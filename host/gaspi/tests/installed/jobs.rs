@@ -5,6 +5,7 @@ use std::process::Command;
 use libtest_mimic::{Failed, Trial};
 
 use crate::prefix::directory;
+use crate::prefix::{CRATE, directory};
 use crate::programs::Program::{self, *};
 use crate::programs::prefix;
 use crate::run::{command, output, run};
@@ -69,9 +70,9 @@ fn late_start(layout: Layout) -> Result<(), Failed> {
 }
 
 fn foreign_launcher() -> Result<(), Failed> {
-    for name in ["GASPI_NRANKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"] {
+    for (name, cure) in [("GASPI_NRANKS", "gaspi_run"), ("SLURM_STEP_NUM_TASKS", "--mpi=pmix")] {
         let outcome = run(command(Client.path()?).arg("foreign").env(name, "4"))?;
-        outcome.failed(&[name, "gaspi_run"])?;
+        outcome.failed(&[cure])?;
         outcome.require(outcome.status == Some(3), "get GASPI_ERR_ENV")?;
     }
     // Ours may itself run in a step of a batch system.
@@ -110,6 +111,43 @@ fn exports() -> Result<(), Failed> {
     Ok(())
 }
 
+/// Both C libraries, each in a program that has MPI too.
+fn beside_mpi(mpi: &str, package: &str) -> Result<(), Failed> {
+    let (mut query, folder) = (command("pkg-config"), directory(&format!("{mpi}-{package}"))?);
+    query.env("PKG_CONFIG_PATH", prefix()?.join("lib/pkgconfig"));
+    let flags = output(query.args(["--cflags", "--libs", package]))?;
+    let mut compiler = command(format!("mpicc.{mpi}"));
+    compiler.args([
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-o",
+        "program",
+        &format!("{CRATE}/tests/c/mpi.c"),
+    ]);
+    output(compiler.args(flags.split_whitespace()).current_dir(&folder))?;
+    for progress in ["thread", "engine"] {
+        let mut launcher = command(format!("mpiexec.{mpi}"));
+        match mpi {
+            "openmpi" => launcher.args([
+                "--allow-run-as-root",
+                "--oversubscribe",
+                "--mca",
+                "btl",
+                "self,vader",
+                "--mca",
+                "pml",
+                "ob1",
+            ]),
+            _ => launcher.env("UCX_TLS", "self,sm"),
+        };
+        let path = format!("{}/bin:{}", prefix()?.display(), std::env::var("PATH")?);
+        launcher.env("PATH", path).env("HYDRANT_PROGRESS", progress);
+        run(launcher.args(["-n", "3"]).arg(folder.join("program")))?.passed(3)?;
+    }
+    Ok(())
+}
+
 pub fn trials() -> Vec<Trial> {
     let passes = |job: &'static str| {
         move |it: &Layout| it.trial(job, move |it| run(&mut it.client(job)?)?.passed(it.0))
@@ -128,6 +166,11 @@ pub fn trials() -> Vec<Trial> {
     for program in [TracedStatic, TracedShared, Untraced] {
         let name = format!("tracer::{program:?}").to_lowercase();
         trials.push(PAIR.trial(&name, move |it| prints(it, program, "traced 3 barriers")));
+    }
+    for mpi in ["openmpi", "mpich"] {
+        let trial =
+            |it| Trial::test(format!("beside_mpi::{mpi}::{it}"), move || beside_mpi(mpi, it));
+        trials.extend(["GPI2", "gasnet-udp-par"].map(trial));
     }
     trials.extend([
         PAIR.trial("late_start", late_start),

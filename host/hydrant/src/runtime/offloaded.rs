@@ -39,6 +39,8 @@ pub(super) struct Offloaded {
     largest_reply: usize,
     /// How far the rings to the engine went when it was last asked to drain.
     drained_to: Option<[u32; 4]>,
+    /// The same for a flush, of requests and commands.
+    flushed_to: Option<[u32; 2]>,
 }
 
 impl Offloaded {
@@ -69,6 +71,7 @@ impl Offloaded {
                 staging,
                 largest_reply,
                 drained_to: None,
+                flushed_to: None,
             },
             Incoming { requests, replies },
         )
@@ -180,9 +183,13 @@ impl Offloaded {
         is_asked
     }
 
-    /// Returns false if there was no room to ask.
+    /// Returns false if there was no room to ask. A repeat with nothing new goes on with the last.
     pub fn begin_flush(&mut self, tags: &mut Tags) -> bool {
-        self.ask(&Command::Flush(self.outgoing.each_ref().map(Producer::tail)), tags)
+        let [requests, replies, commands, _] = self.tails();
+        let is_asked = self.flushed_to == Some([requests, commands])
+            || self.ask(&Command::Flush([requests, replies]), tags);
+        self.flushed_to = is_asked.then_some([requests, self.commands.tail()]);
+        is_asked
     }
 
     /// The engine is flushed, so the wait is brief.
