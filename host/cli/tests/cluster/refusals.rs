@@ -72,8 +72,9 @@ fn versions_differ(cluster: &mut Cluster) {
     let text = format!(
         "#!/bin/sh\n{{ dd bs=1 count=1 status=none >/dev/null; printf c; cat; }} | '{shell}' \"$@\"\n"
     );
+    cluster.write_program("other", &text);
     let mut command = cluster.job("n0 n1", "", "work");
-    command.env("HYDRANT_REMOTE_SHELL", cluster.write_program("other", &text));
+    command.env("HYDRANT_REMOTE_SHELL", "./other");
     assert_refused(cluster, &mut command, &["bootstrap version 99, and n1 has"]);
 }
 

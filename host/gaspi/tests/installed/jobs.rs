@@ -4,7 +4,6 @@ use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
 
-use crate::prefix::directory;
 use crate::prefix::{CRATE, directory};
 use crate::programs::Program::{self, *};
 use crate::programs::prefix;
