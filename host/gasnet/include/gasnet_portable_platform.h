@@ -21,6 +21,17 @@
 #define PLATFORM_ARCH_FAMILYNAME UNKNOWN
 #endif
 
+/* Open MPI's mpi.h gives the same names, before or after this. Its guard keeps it from doing so after. */
+#undef PLATFORM_COMPILER_FAMILYID
+#undef PLATFORM_COMPILER_FAMILYNAME
+#undef PLATFORM_COMPILER_IDSTR
+#undef PLATFORM_COMPILER_VERSION
+#undef PLATFORM_COMPILER_VERSION_GE
+#undef PLATFORM_COMPILER_VERSION_INT
+#undef PLATFORM_COMPILER_VERSION_LT
+#undef PLATFORM_COMPILER_VERSION_STR
+#define OPAL_PORTABLE_PLATFORM_H
+
 #define PLATFORM_COMPILER_VERSION_INT(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 #if defined(__clang__)
 #define PLATFORM_COMPILER_CLANG 1
@@ -29,6 +40,7 @@
 #else
 #define PLATFORM_COMPILER_CLANG_C 1
 #endif
+#define PLATFORM_COMPILER_FAMILYID 19
 #define PLATFORM_COMPILER_FAMILYNAME CLANG
 #define PLATFORM_COMPILER_VERSION \
     PLATFORM_COMPILER_VERSION_INT(__clang_major__, __clang_minor__, __clang_patchlevel__)
@@ -39,6 +51,7 @@
 #else
 #define PLATFORM_COMPILER_GNU_C 1
 #endif
+#define PLATFORM_COMPILER_FAMILYID 1
 #define PLATFORM_COMPILER_FAMILYNAME GNU
 #define PLATFORM_COMPILER_VERSION \
     PLATFORM_COMPILER_VERSION_INT(__GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__)
