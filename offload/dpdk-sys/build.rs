@@ -1,11 +1,12 @@
-//! Builds the shim as a shared object for the crate to embed, or records why it could not.
+//! Builds the two shims as shared objects for the crate to embed, or records why it could not.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 const CHOICE: &str = "BUILD_WITH_DPDK";
-const SOURCES: [&str; 4] = ["shim/eal.c", "shim/memory.c", "shim/pool.c", "shim/port.c"];
+const SOURCES: [&str; 6] =
+    ["shim/device.c", "shim/eal.c", "shim/kernel.c", "shim/memory.c", "shim/pool.c", "shim/port.c"];
 /// Nothing refers to a driver by name: it registers itself when loaded.
 /// A new mempool starts out with the ring driver, so it has to be there.
 const DRIVERS: [&str; 3] = ["rte_net_memif", "rte_bus_vdev", "rte_mempool_ring"];
@@ -18,22 +19,44 @@ fn main() {
         println!("cargo::rerun-if-env-changed={name}");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let shim = out.join("shim.so");
-    let outcome = match env::var(CHOICE).unwrap_or_default().as_str() {
-        "" => build(&shim, true),
-        "shared" => build(&shim, false),
+    let (lean, full) = (out.join("lean.so"), out.join("full.so"));
+    let choice = env::var(CHOICE).unwrap_or_default();
+    let cflags = match choice.as_str() {
+        "" | "shared" => find_dpdk(),
         "no" => Err(format!("{CHOICE}=no was set")),
         other => panic!("{CHOICE} may be `shared` or `no`, not `{other}`"),
     };
-    if let Err(reason) = &outcome {
-        warn(&format!("the dpdk link will be unavailable: {reason}"));
-        fs::write(&shim, []).expect("OUT_DIR is writable");
+    let shared = cflags.clone().and_then(|cflags| compile(&full, &cflags, &shared_flags()?));
+    let outcome = cflags.and_then(|cflags| {
+        if choice.is_empty() {
+            match archive_flags().and_then(|libs| compile(&lean, &cflags, &libs)) {
+                Ok(()) => return Ok(()),
+                Err(why) => warn(&format!("using DPDK's shared libraries, since {why}")),
+            }
+        }
+        shared.clone()?;
+        fs::copy(&full, &lean).map(drop).map_err(|error| error.to_string())
+    });
+    match (&outcome, &shared) {
+        (Err(why), _) => warn(&format!("the dpdk link will be unavailable: {why}")),
+        (_, Err(why)) => warn(&format!("the dpdk link will have only memif and af_packet: {why}")),
+        _ => {}
     }
-    let reason = outcome.err().unwrap_or_default();
-    fs::write(out.join("absence.txt"), reason).expect("OUT_DIR is writable");
+    record(&lean, outcome);
+    record(&full, shared);
 }
 
-fn build(shim: &Path, prefer_archives: bool) -> Result<(), String> {
+/// Leaves an empty shim where there is none, and the reason beside it.
+fn record(shim: &Path, outcome: Result<(), String>) {
+    if outcome.is_err() {
+        fs::write(shim, []).expect("OUT_DIR is writable");
+    }
+    let reason = outcome.err().unwrap_or_default();
+    fs::write(shim.with_extension("txt"), reason).expect("OUT_DIR is writable");
+}
+
+/// Returns the compiler's flags.
+fn find_dpdk() -> Result<Vec<String>, String> {
     let cflags = pkg_config(&["--cflags", "libdpdk"]).map_err(|_| {
         watch_for_install();
         "pkg-config did not find libdpdk"
@@ -41,27 +64,34 @@ fn build(shim: &Path, prefer_archives: bool) -> Result<(), String> {
     // An upgrade replaces the headers, which changes their directories.
     let includes = cflags.iter().filter_map(|flag| flag.strip_prefix("-I"));
     includes.filter(|dir| dir.contains("dpdk")).for_each(watch);
-
-    if prefer_archives {
-        match archive_flags().and_then(|libs| compile(shim, &cflags, &libs)) {
-            Ok(()) => return Ok(()),
-            Err(why) => warn(&format!("using DPDK's shared libraries, since {why}")),
-        }
-    }
-    let mut libs = pkg_config(&["--libs", "libdpdk"])?;
-    libs.push("-Wl,--no-as-needed".into());
-    libs.extend(DRIVERS.map(|driver| format!("-l{driver}")));
-    compile(shim, &cflags, &libs)
+    Ok(cflags)
 }
 
-/// Links only what memif needs. A shared EAL loads every installed driver, and has no way not to.
+/// Whether DPDK was built with a library.
+fn has(file: &str) -> bool {
+    let dir = pkg_config(&["--variable=libdir", "libdpdk"]).unwrap_or_default();
+    dir.iter().any(|dir| Path::new(dir).join(file).exists())
+}
+
+fn shared_flags() -> Result<Vec<String>, String> {
+    let mut flags = pkg_config(&["--libs", "libdpdk"])?;
+    flags.push("-Wl,--no-as-needed".into());
+    flags.extend(DRIVERS.map(|driver| format!("-l{driver}")));
+    if has("librte_net_af_xdp.so") {
+        flags.extend(["-DWRAP_XSK", "-lrte_net_af_xdp", "-ldl"].map(String::from));
+    }
+    Ok(flags)
+}
+
+/// Links only memif and af_packet. A shared EAL loads every installed driver, and has no way not to.
 fn archive_flags() -> Result<Vec<String>, String> {
     let all = pkg_config(&["--static", "--libs", "libdpdk"])?;
     let starting = |prefix| all.iter().filter(move |f| f.starts_with(prefix)).cloned();
     let mut flags: Vec<String> = starting("-L").collect();
     flags.push("-DWRAP_LIBC".into());
-    flags.push("-Wl,--wrap=mkdir,--wrap=nanosleep,--whole-archive".into());
+    flags.push("-Wl,--wrap=mkdir,--wrap=nanosleep,--wrap=setsockopt,--whole-archive".into());
     flags.extend(DRIVERS.map(|driver| format!("-l:lib{driver}.a")));
+    flags.extend(starting("-l:librte_net_af_packet.a"));
     flags.push("-Wl,--no-whole-archive,--start-group".into());
     flags.extend(starting("-l:librte_"));
     flags.push("-Wl,--end-group,--exclude-libs=ALL,--gc-sections,--as-needed".into());

@@ -87,32 +87,28 @@ static int init_eal(int count, char **arguments)
 }
 #endif
 
-int hy_start(unsigned megabytes)
+int hy_start(int count, char **arguments, int quiet)
 {
-    static char memory[16], lcores[32];
-    static char *arguments[] = {
-        "hydrant", "--no-huge", "--no-shconf", "--no-pci", "--no-telemetry", "--iova-mode=va",
-        "--file-prefix=hydrant", "--log-level=error", "-m", memory, lcores,
-    };
+    static char lcores[32];
     cpu_set_t cpus;
     sigset_t all_signals, signals;
     int cpu = sched_getcpu();
 
     if (cpu < 0 || sched_getaffinity(0, sizeof cpus, &cpus) != 0)
         return -errno;
-    snprintf(memory, sizeof memory, "%u", megabytes);
     /* One lcore, so no worker threads, on a CPU that we are known to be allowed. */
     snprintf(lcores, sizeof lcores, "--lcores=0@%d", cpu);
+    arguments[count++] = lcores;
 
     log_stream = fopencookie(NULL, "w", (cookie_io_functions_t){ .write = keep_log });
     if (log_stream == NULL)
         return -errno;
-    rte_openlog_stream(log_stream);
+    rte_openlog_stream(quiet ? log_stream : stderr);
 
     /* DPDK's threads inherit this mask, so the application's signals never go to them. */
     sigfillset(&all_signals);
     pthread_sigmask(SIG_SETMASK, &all_signals, &signals);
-    int result = init_eal(RTE_DIM(arguments), arguments);
+    int result = init_eal(count, arguments);
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 
     /* The EAL pins its caller. */

@@ -72,7 +72,7 @@ static const struct rte_mempool_ops stack_ops = {
     .get_count = stack_len,
 };
 
-int hy_pool_create(unsigned buffers, uint16_t room, struct rte_mempool **created)
+int hy_pool_create(unsigned buffers, uint16_t room, int dma, struct rte_mempool **created)
 {
     static unsigned pools;
     char name[RTE_MEMPOOL_NAMESIZE];
@@ -84,10 +84,10 @@ int hy_pool_create(unsigned buffers, uint16_t room, struct rte_mempool **created
     if (result < 0)
         return result;
     snprintf(name, sizeof name, "hydrant%u", pools++);
-    /* No device reads these buffers, so they may straddle pages. */
+    /* Buffers that no device reads may straddle pages. */
     struct rte_mempool *pool = rte_mempool_create_empty(
         name, buffers, sizeof(struct rte_mbuf) + layout.mbuf_data_room_size, 0, sizeof layout,
-        SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+        SOCKET_ID_ANY, dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
     if (pool == NULL)
         return -rte_errno;
     result = rte_mempool_set_ops_byname(pool, stack_ops.name, NULL);

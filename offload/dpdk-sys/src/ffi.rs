@@ -10,9 +10,23 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::Error;
 
-static IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
-/// Why the image is empty, if it is.
-static ABSENCE: &str = include_str!(concat!(env!("OUT_DIR"), "/absence.txt"));
+/// A shim, as the build script left it.
+struct Image {
+    bytes: &'static [u8],
+    /// Why there are no bytes, if so.
+    absence: &'static str,
+    loaded: OnceLock<Result<Shim, String>>,
+}
+
+macro_rules! image {
+    ($name:literal) => {
+        Image {
+            bytes: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".so")),
+            absence: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".txt")),
+            loaded: OnceLock::new(),
+        }
+    };
+}
 
 /// A `struct rte_mbuf *`.
 pub(crate) type Buffer = *mut c_void;
@@ -24,6 +38,24 @@ pub(crate) type Pool = *mut c_void;
 pub(crate) struct Bytes {
     pub data: *const u8,
     pub len: usize,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Packet {
+    pub data: *const u8,
+    pub len: u16,
+    pub verified: u8,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Facts {
+    pub mac: [u8; 6],
+    pub max_mtu: u16,
+    pub queues: u16,
+    pub slots: u16,
+    pub sums: u8,
 }
 
 macro_rules! calls {
@@ -50,32 +82,52 @@ macro_rules! calls {
 }
 
 calls! {
-    start(c_uint) -> c_int;
+    start(c_int, *mut *mut c_char, c_int) -> c_int;
     take_log(*mut u8, usize) -> usize;
     park_interrupts() -> c_int;
     register(*mut c_void, usize) -> c_int;
     unregister(*mut c_void, usize) -> c_int;
     is_registered(*mut c_void) -> c_int;
-    pool_create(c_uint, u16, *mut Pool) -> c_int;
+    pool_create(c_uint, u16, c_int, *mut Pool) -> c_int;
     alloc(Pool, u16, *mut Buffer) -> *mut u8;
     free(*mut Buffer, u16);
     port_open(*const c_char, *const c_char, Pool) -> c_int;
     port_is_up(u16) -> c_int;
     rx(u16, *mut Buffer, *mut Bytes, u16) -> u16;
     tx(u16, *mut Buffer, u16) -> u16;
+    use_own_xdp_program();
+    device_find(*const c_char, *const c_char) -> c_int;
+    device_describe(u16, *mut Facts) -> c_int;
+    device_start(u16, *const Pool, u16, u16, c_int) -> c_int;
+    queue_rx(u16, u16, *mut Buffer, *mut Packet, u16) -> u16;
+    queue_tx(u16, u16, *mut Buffer, u16, c_int) -> u16;
 }
 
-pub(crate) fn shim() -> Result<Shim, Error> {
-    static SHIM: OnceLock<Result<Shim, String>> = OnceLock::new();
-    if IMAGE.is_empty() {
-        return Err(Error::NotBuilt { reason: ABSENCE });
+/// The shim that has only memif and af_packet, and so starts quickly.
+pub(crate) fn lean() -> Result<Shim, Error> {
+    static LEAN: Image = image!("lean");
+    LEAN.shim()
+}
+
+/// The shim that has every driver of the system's.
+pub(crate) fn full() -> Result<Shim, Error> {
+    static FULL: Image = image!("full");
+    FULL.shim()
+}
+
+impl Image {
+    fn shim(&self) -> Result<Shim, Error> {
+        if self.bytes.is_empty() {
+            return Err(Error::NotBuilt { reason: self.absence });
+        }
+        let loaded = self.loaded.get_or_init(|| load(self.bytes)).clone();
+        loaded.map_err(|reason| Error::NotLoaded { reason })
     }
-    let loaded = SHIM.get_or_init(load).clone();
-    loaded.map_err(|reason| Error::NotLoaded { reason })
 }
 
-fn load() -> Result<Shim, String> {
-    let file = image_file().map_err(|error| format!("no memory file for the shim: {error}"))?;
+fn load(image: &[u8]) -> Result<Shim, String> {
+    let file =
+        image_file(image).map_err(|error| format!("no memory file for the shim: {error}"))?;
     let path = format!("/proc/self/fd/{}", file.as_raw_fd());
     let path = CString::new(path).map_err(|error| error.to_string())?;
     // SAFETY: the path is a C string, and the object's constructors only fill DPDK's own tables.
@@ -88,11 +140,11 @@ fn load() -> Result<Shim, String> {
     bind(library)
 }
 
-fn image_file() -> io::Result<File> {
+fn image_file(image: &[u8]) -> io::Result<File> {
     let create = |flags| memfd_create(c"hydrant-dpdk", MemfdFlags::CLOEXEC | flags);
     // Kernels since 6.3 may require the flag, and older ones refuse it.
     let mut file = File::from(create(MemfdFlags::EXEC).or_else(|_| create(MemfdFlags::empty()))?);
-    file.write_all(IMAGE)?;
+    file.write_all(image)?;
     Ok(file)
 }
 

@@ -1,6 +1,6 @@
 //! A burst-level binding to the system's DPDK, loaded at run time.
 //!
-//! It needs no root, huge pages or devices: ports are memif links between processes. Set up in
+//! Memif links between processes need no root, huge pages or devices. Set them up in
 //! this order, and then move frames with [`Ports`]:
 //!
 //! ```no_run
@@ -18,11 +18,16 @@
 //! For several polling threads, use [`Setup::start_groups`]: each group of ports has buffers of its
 //! own, and becomes one [`Ports`].
 //!
+//! Any other port is a [`Device`], which has a [`Queue`] for each thread.
+//!
 //! # How DPDK is linked
 //!
 //! The build script links a C shim, and the parts of DPDK that it needs, into a shared object. This
 //! crate embeds that object and loads it on first use, so other programs need none of it. Where
 //! DPDK is missing the crate still builds, and [`available`] says why it cannot work.
+//!
+//! That shim has memif and af_packet. Other devices load a second one, which always links the
+//! shared libraries, and so has every installed driver.
 //!
 //! | `BUILD_WITH_DPDK`, at build time | Links |
 //! |---|---|
@@ -31,18 +36,26 @@
 //! | `no` | nothing |
 
 #[allow(unsafe_code)]
+mod device;
+#[allow(unsafe_code)]
+mod eal;
+#[allow(unsafe_code)]
 mod ffi;
 #[allow(unsafe_code)]
 mod memory;
 #[allow(unsafe_code)]
 mod ports;
 #[allow(unsafe_code)]
+mod queue;
+#[allow(unsafe_code)]
 mod rings;
 #[allow(unsafe_code)]
 mod setup;
 
+pub use device::{Device, DeviceConfig, Driver};
 pub use memory::{is_registered_memory, register_memory, unregister_memory};
 pub use ports::{BURST, Ports};
+pub use queue::Queue;
 pub use setup::{MAX_FRAME, MAX_PORTS, Memif, Role, Setup};
 
 const INSTALL: &str = "install DPDK 21.11 or later (on Debian and Ubuntu: \
@@ -58,7 +71,7 @@ pub enum Error {
     /// The shim, or a library under it, did not load.
     #[error("cannot load DPDK: {reason}; if a library is missing, {INSTALL}")]
     NotLoaded { reason: String },
-    /// [`Setup::start`] was called before.
+    /// [`Setup::start`] or [`Device::open`] was called before.
     #[error("DPDK was already started in this process, and it starts only once")]
     AlreadyStarted,
     /// An argument is out of range.
@@ -74,5 +87,5 @@ pub enum Error {
 
 /// Loads DPDK without starting it, or says why that is not possible and what to install.
 pub fn available() -> Result<(), Error> {
-    ffi::shim().map(drop)
+    ffi::lean().map(drop)
 }

@@ -4,10 +4,12 @@ use std::ffi::{c_int, c_void};
 use std::io;
 use std::ptr::without_provenance_mut;
 
-use crate::ffi::{Shim, shim};
+use crate::eal::running;
+use crate::ffi::Shim;
 
 fn call(address: usize, work: impl FnOnce(Shim, *mut c_void) -> c_int) -> io::Result<c_int> {
-    match work(shim().map_err(io::Error::other)?, without_provenance_mut(address)) {
+    let shim = running().ok_or_else(|| io::Error::other("DPDK has not started"))?;
+    match work(shim, without_provenance_mut(address)) {
         error @ ..0 => Err(io::Error::from_raw_os_error(-error)),
         result => Ok(result),
     }

@@ -1,11 +1,11 @@
 //! Starts DPDK and connects its ports.
 
-use std::ffi::{CString, c_int};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::CString;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, ptr, thread};
 
-use crate::ffi::{self, Pool, Shim};
+use crate::eal::{Eal, small_pages};
+use crate::ffi::{self, Pool};
 use crate::rings::{Region, Rings};
 use crate::{BURST, Error, Ports};
 
@@ -92,7 +92,7 @@ struct Group {
 
 /// DPDK once started, while ports are being added.
 pub struct Setup {
-    shim: Shim,
+    eal: Eal,
     max_frame: usize,
     groups: Vec<Group>,
     /// Names devices. One that failed half-way keeps its name.
@@ -112,30 +112,19 @@ impl Setup {
 
     /// Like [`start`](Self::start), for `groups` groups of ports that can be used at the same time.
     pub fn start_groups(groups: usize, max_frame: usize) -> Result<Self, Error> {
-        static STARTED: AtomicBool = AtomicBool::new(false);
         if !(MIN_FRAME..=MAX_FRAME).contains(&max_frame) {
             return Err(Error::Invalid("the longest frame is 128 to 65,280 bytes"));
         }
         if !(1..=MAX_PORTS).contains(&groups) {
             return Err(Error::Invalid("there are 1 to 32 groups of ports"));
         }
-        let shim = ffi::shim()?;
-        if STARTED.swap(true, Ordering::Relaxed) {
-            return Err(Error::AlreadyStarted);
-        }
-        let mut setup = Self { shim, max_frame, groups: Vec::new(), attempts: 0 };
         let megabytes = BASE_MEGABYTES + groups * (BUFFERS * max_frame).div_ceil(1 << 20);
-        // SAFETY: this is the process's only call.
-        let status = unsafe { (shim.start)(megabytes as _) };
-        setup.check(status, "start")?;
-        for _ in 0..groups {
-            let mut pool = ptr::null_mut();
-            // SAFETY: the EAL is running, and the last argument is writable.
-            let status = unsafe { (shim.pool_create)(BUFFERS as _, max_frame as _, &mut pool) };
-            setup.check(status, "create its buffers")?;
-            setup.groups.push(Group { pool, ports: Vec::new() });
-        }
-        Ok(setup)
+        let mut arguments = small_pages(megabytes);
+        arguments.push("--no-pci".into());
+        let eal = Eal::start(ffi::lean()?, &arguments)?;
+        let group = |_| Ok(Group { pool: eal.pool(BUFFERS, max_frame, false)?, ports: Vec::new() });
+        let groups = (0..groups).map(group).collect::<Result<_, Error>>()?;
+        Ok(Self { eal, max_frame, groups, attempts: 0 })
     }
 
     /// Adds a port, which connects in the background. Ports are numbered from zero, as added.
@@ -170,8 +159,8 @@ impl Setup {
             .map(|text| CString::new(text).expect("checked to hold no NUL"));
         self.attempts += 1;
         // SAFETY: both are C strings, and the pool is live.
-        let status = unsafe { (self.shim.port_open)(name.as_ptr(), arguments.as_ptr(), pool) };
-        let id = self.check(status, &format!("{verb} memif socket {socket}"))?;
+        let status = unsafe { (self.eal.shim.port_open)(name.as_ptr(), arguments.as_ptr(), pool) };
+        let id = self.eal.check(status, &format!("{verb} memif socket {socket}"))?;
         let ports = &mut self.groups[group].ports;
         ports.push(Added {
             id: id as u16,
@@ -200,14 +189,14 @@ impl Setup {
         let began = Instant::now();
         retry(began, timeout, || self.all_up())?;
         // SAFETY: the EAL is running, and this consumes the only `Setup`.
-        let status = unsafe { (self.shim.park_interrupts)() };
-        self.check(status, "stop its interrupt thread")?;
+        let status = unsafe { (self.eal.shim.park_interrupts)() };
+        self.eal.check(status, "stop its interrupt thread")?;
         self.all_up()?;
         let take = |group: &Group| {
             let ids = group.ports.iter().map(|added| added.id);
             // SAFETY: the ports are started, on this pool, and no other group has any of them.
             // The interrupt thread is parked.
-            unsafe { Ports::new(self.shim, group.pool, self.max_frame, ids) }
+            unsafe { Ports::new(self.eal.shim, group.pool, self.max_frame, ids) }
         };
         let mut all: Vec<_> = self.groups.iter().map(take).collect();
         retry(began, timeout, || self.greet(&mut all))?;
@@ -237,7 +226,7 @@ impl Setup {
 
     fn all_up(&self) -> Result<(), Error> {
         // SAFETY: the port is open.
-        self.require(|added| unsafe { (self.shim.port_is_up)(added.id) } != 0)
+        self.require(|added| unsafe { (self.eal.shim.port_is_up)(added.id) } != 0)
     }
 
     /// Every group takes its turn, as a port's peer may be in another.
@@ -248,22 +237,6 @@ impl Setup {
             }
         }
         self.require(|added| added.sent && added.heard)
-    }
-
-    /// Explains a failure by DPDK's log if it can, since many calls only return -1.
-    fn check(&self, status: c_int, action: &str) -> Result<c_int, Error> {
-        let mut log = [0; 512];
-        // SAFETY: `log` is writable for the length given.
-        let len = unsafe { (self.shim.take_log)(log.as_mut_ptr(), log.len()) };
-        if status >= 0 {
-            return Ok(status);
-        }
-        let reason = match String::from_utf8_lossy(&log[..len]).trim() {
-            "" => io::Error::from_raw_os_error(-status).to_string(),
-            log => log.replace('\n', " "),
-        };
-        let action = action.into();
-        Err(Error::Refused { action, reason })
     }
 }
 

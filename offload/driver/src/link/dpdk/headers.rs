@@ -1,16 +1,23 @@
 //! The Ethernet, IPv4 and UDP headers around a frame.
 
+use std::net::{Ipv4Addr, SocketAddrV4};
+
 use zerocopy::network_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-const ETHERTYPE_IPV4: u16 = 0x0800;
-/// Version 4, with no options.
-const IPV4_PLAIN: u8 = 0x45;
-const DONT_FRAGMENT: u16 = 0x4000;
-const PROTOCOL_UDP: u8 = 17;
-const PORT: u16 = 18_521;
+use super::checksum::{fold, sum};
 
-pub(super) const HEADERS: usize = size_of::<Headers>();
+pub(crate) type Mac = [u8; 6];
+
+pub(crate) const ETHERTYPE_IPV4: u16 = 0x0800;
+/// Version 4, with no options.
+pub(crate) const IPV4_PLAIN: u8 = 0x45;
+const DONT_FRAGMENT: u16 = 0x4000;
+pub(crate) const PROTOCOL_UDP: u8 = 17;
+/// The UDP port, where no kernel picks one.
+pub(crate) const PORT: u16 = 18_521;
+
+pub(crate) const HEADERS: usize = size_of::<Headers>();
 const IP_HEADER: usize = size_of::<Ipv4>();
 const UDP_HEADER: usize = 8;
 
@@ -33,16 +40,14 @@ impl Ipv4 {
     /// The one's complement sum, which is all ones when the checksum is right.
     #[inline]
     fn sum(&self) -> u16 {
-        let (words, _) = self.as_bytes().as_chunks();
-        let sum: u64 = words.iter().map(|&w| u64::from(u32::from_be_bytes(w))).sum();
-        fold((sum >> 16) as u32 + (sum & 0xffff) as u32)
+        sum(self.as_bytes())
     }
 }
 
 /// A template for one direction between two stations: the headers of a packet with no lengths.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
-pub(super) struct Headers {
+pub(crate) struct Headers {
     destination: [u8; 6],
     source: [u8; 6],
     ethertype: U16,
@@ -50,15 +55,24 @@ pub(super) struct Headers {
     source_port: U16,
     destination_port: U16,
     udp_len: U16,
-    /// Zero, for none: memif is memory, which damages nothing.
+    /// Zero, for none, until it is sealed. memif is memory, which damages nothing.
     udp_checksum: U16,
 }
 
 impl Headers {
-    pub(super) fn between(from: usize, to: usize) -> Self {
+    pub(crate) fn between(from: usize, to: usize) -> Self {
         // Locally administered, and from the range set aside for benchmarks.
         let mac = |station| [0x02, b'H', b'Y', 0, 0, station as u8 + 1];
-        let address = |station| [198, 18, 0, station as u8 + 1];
+        let address = |station| Ipv4Addr::new(198, 18, 0, station as u8 + 1);
+        let [from, to] = [from, to].map(|it| (mac(it), SocketAddrV4::new(address(it), PORT)));
+        Self::new(from, to)
+    }
+
+    #[inline]
+    pub(crate) fn new(
+        (source, from): (Mac, SocketAddrV4),
+        (destination, to): (Mac, SocketAddrV4),
+    ) -> Self {
         let mut ip = Ipv4 {
             version: IPV4_PLAIN,
             service: 0,
@@ -68,17 +82,17 @@ impl Headers {
             hops: 64,
             protocol: PROTOCOL_UDP,
             checksum: U16::ZERO,
-            source: address(from),
-            destination: address(to),
+            source: from.ip().octets(),
+            destination: to.ip().octets(),
         };
         ip.checksum.set(!ip.sum());
         Self {
-            destination: mac(to),
-            source: mac(from),
+            destination,
+            source,
             ethertype: ETHERTYPE_IPV4.into(),
             ip,
-            source_port: PORT.into(),
-            destination_port: PORT.into(),
+            source_port: from.port().into(),
+            destination_port: to.port().into(),
             udp_len: U16::ZERO,
             udp_checksum: U16::ZERO,
         }
@@ -86,7 +100,7 @@ impl Headers {
 
     /// Writes the headers at the start of `packet`, and returns the rest, which is the frame.
     #[inline]
-    pub(super) fn wrap<'a>(&self, packet: &'a mut [u8]) -> &'a mut [u8] {
+    pub(crate) fn wrap<'a>(&self, packet: &'a mut [u8]) -> &'a mut [u8] {
         let (headers, frame) = Self::mut_from_prefix(packet).expect("room for the headers");
         let udp_len = (UDP_HEADER + frame.len()) as u16;
         let ip_len = IP_HEADER as u16 + udp_len;
@@ -100,27 +114,80 @@ impl Headers {
 
     /// The frame in `packet`, if that is a whole UDP datagram between this template's stations.
     #[inline]
-    pub(super) fn strip<'a>(&self, packet: &'a [u8]) -> Option<&'a [u8]> {
-        let (got, rest) = Self::ref_from_prefix(packet).ok()?;
-        let udp_len = usize::from(got.udp_len.get());
+    pub(crate) fn strip<'a>(&self, packet: &'a [u8]) -> Option<&'a [u8]> {
+        let (got, rest) = Self::of_udp(packet)?;
         let ours = got.destination == self.destination
-            && got.ethertype == ETHERTYPE_IPV4
-            && got.ip.version == IPV4_PLAIN
-            && got.ip.fragment.get() & !DONT_FRAGMENT == 0
-            && got.ip.protocol == PROTOCOL_UDP
             && got.ip.source == self.ip.source
             && got.ip.destination == self.ip.destination
-            && got.destination_port == PORT
-            && usize::from(got.ip.len.get()) == IP_HEADER + udp_len
-            && got.ip.sum() == u16::MAX;
-        rest.get(..udp_len.checked_sub(UDP_HEADER)?).filter(|_| ours)
+            && got.destination_port == PORT;
+        got.frame(rest).filter(|_| ours)
     }
-}
 
-#[inline]
-fn fold(sum: u32) -> u16 {
-    let sum = (sum >> 16) + (sum & 0xffff);
-    ((sum >> 16) + sum) as u16
+    /// The headers of a packet that is plain UDP, and what follows them.
+    #[inline]
+    pub(crate) fn of_udp(packet: &[u8]) -> Option<(&Self, &[u8])> {
+        Self::ref_from_prefix(packet).ok().filter(|(got, _)| {
+            got.ethertype == ETHERTYPE_IPV4
+                && got.ip.version == IPV4_PLAIN
+                && got.ip.fragment.get() & !DONT_FRAGMENT == 0
+                && got.ip.protocol == PROTOCOL_UDP
+                && usize::from(got.ip.len.get()) == IP_HEADER + usize::from(got.udp_len.get())
+                && got.ip.sum() == u16::MAX
+        })
+    }
+
+    /// The frame in what follows these headers, if all of it is there.
+    #[inline]
+    pub(crate) fn frame<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
+        rest.get(..usize::from(self.udp_len.get()).checked_sub(UDP_HEADER)?)
+    }
+
+    pub(crate) fn source(&self) -> Ipv4Addr {
+        self.ip.source.into()
+    }
+
+    #[inline]
+    pub(crate) fn destination(&self) -> (Mac, SocketAddrV4) {
+        (
+            self.destination,
+            SocketAddrV4::new(self.ip.destination.into(), self.destination_port.get()),
+        )
+    }
+
+    /// Fills in the UDP checksum of a wrapped frame. It leaves any other packet alone.
+    #[inline]
+    pub(crate) fn seal(packet: &mut [u8]) {
+        if let Ok((headers, frame)) = Self::mut_from_prefix(packet)
+            && headers.ethertype == ETHERTYPE_IPV4
+        {
+            // Zero would mean that there is none.
+            let checksum = !headers.udp_sum(frame);
+            headers.udp_checksum.set(if checksum == 0 { u16::MAX } else { checksum });
+        }
+    }
+
+    /// Whether there is a UDP checksum, and it is right. A port may have `verified` the latter.
+    #[inline]
+    pub(crate) fn is_sound(&self, frame: &[u8], verified: bool) -> bool {
+        self.udp_checksum != 0 && (verified || self.udp_sum(frame) == u16::MAX)
+    }
+
+    /// Whether the UDP checksum is as a kernel leaves it for hardware to finish.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.udp_checksum == self.pseudo_header_sum()
+    }
+
+    #[inline]
+    fn pseudo_header_sum(&self) -> u16 {
+        let parts = [sum(&self.ip.source), sum(&self.ip.destination), self.udp_len.get()];
+        fold(parts.map(u32::from).iter().sum::<u32>() + u32::from(PROTOCOL_UDP))
+    }
+
+    #[inline]
+    fn udp_sum(&self, frame: &[u8]) -> u16 {
+        let header = &self.as_bytes()[HEADERS - UDP_HEADER..];
+        fold([self.pseudo_header_sum(), sum(header), sum(frame)].map(u32::from).iter().sum())
+    }
 }
 
 #[cfg(test)]
@@ -151,6 +218,37 @@ mod tests {
             assert_eq!(room[14..34].chunks(2).map(word).sum::<u32>() % 0xffff, 0);
             assert_eq!(headers.strip(&room[..len]).unwrap().len(), len - HEADERS);
         }
+    }
+
+    fn is_sound(packet: &[u8]) -> bool {
+        let (headers, rest) = Headers::of_udp(packet).unwrap();
+        headers.is_sound(headers.frame(rest).unwrap(), false)
+    }
+
+    #[test]
+    fn a_sealed_packet_is_sound_until_a_bit_changes() {
+        let mut packet = packet(21);
+        assert!(!is_sound(&packet));
+        Headers::seal(&mut packet);
+        assert!(is_sound(&packet));
+        for bit in (34 * 8..38 * 8).chain(40 * 8..packet.len() * 8) {
+            packet[bit / 8] ^= 1 << (bit % 8);
+            assert!(!is_sound(&packet), "bit {bit}");
+            packet[bit / 8] ^= 1 << (bit % 8);
+        }
+    }
+
+    #[test]
+    fn every_checksum_is_sound_and_one_looks_unfinished() {
+        let mut unfinished = 0;
+        for word in 1..=u16::MAX {
+            let mut packet = packet(2);
+            packet[HEADERS..].copy_from_slice(&word.to_be_bytes());
+            Headers::seal(&mut packet);
+            assert!(is_sound(&packet), "{word:#x}");
+            unfinished += u32::from(Headers::of_udp(&packet).unwrap().0.is_unfinished());
+        }
+        assert_eq!(unfinished, 1);
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! Frames as Ethernet/IPv4/UDP packets on DPDK ports.
 
-mod headers;
+mod checksum;
+pub(super) mod headers;
 mod mesh;
-mod own;
+pub(super) mod own;
 
 use std::mem;
 

@@ -1,7 +1,7 @@
 //! The frames that a station sends to its own ranks, which need no port.
 
 /// Frames end to end, emptied at every read so that the same few cache lines are used again.
-pub(super) struct OwnFrames {
+pub(crate) struct OwnFrames {
     bytes: Box<[u8]>,
     used: usize,
     /// Never grows past its first capacity.
@@ -10,7 +10,7 @@ pub(super) struct OwnFrames {
 }
 
 impl OwnFrames {
-    pub(super) fn new(mtu: usize, depth: usize) -> Self {
+    pub(crate) fn new(mtu: usize, depth: usize) -> Self {
         Self {
             bytes: vec![0; (depth + 1) * mtu].into(),
             used: 0,
@@ -20,7 +20,7 @@ impl OwnFrames {
     }
 
     /// Room for a frame, which is lost if the queue is full.
-    pub(super) fn stage(&mut self, len: usize) -> &mut [u8] {
+    pub(crate) fn stage(&mut self, len: usize) -> &mut [u8] {
         if self.lengths.len() == self.depth {
             return self.discard(len);
         }
@@ -31,12 +31,12 @@ impl OwnFrames {
 
     /// Room for a frame that nobody will read.
     #[cold]
-    pub(super) fn discard(&mut self, len: usize) -> &mut [u8] {
+    pub(crate) fn discard(&mut self, len: usize) -> &mut [u8] {
         &mut self.bytes[self.used..][..len]
     }
 
     #[inline]
-    pub(super) fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
+    pub(crate) fn receive(&mut self, mut each: impl FnMut(&[u8])) -> usize {
         let count = self.lengths.len();
         if count != 0 {
             let mut rest = &self.bytes[..std::mem::take(&mut self.used)];
