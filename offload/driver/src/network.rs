@@ -102,7 +102,8 @@ impl Network {
     pub fn fd(&self) -> Option<BorrowedFd<'_>> {
         match &self.port {
             Port::Udp(link) => Some(link.as_fd()),
-            Port::Shm(_) | Port::Dpdk(..) | Port::Ethernet(_) => None,
+            Port::Ethernet(link) => Some(link.as_fd()),
+            Port::Shm(_) | Port::Dpdk(..) => None,
         }
     }
 
