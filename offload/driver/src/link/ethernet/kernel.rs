@@ -3,7 +3,6 @@
 //! Each station has a kernel socket. That reserves its UDP port, keeps the kernel from answering
 //! with ICMP, and carries the frames between processes of one host, which no wire brings back.
 
-use std::io::ErrorKind;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 
@@ -65,13 +64,7 @@ pub(super) fn attach(
     if port.driver == Driver::Xdp {
         let map = sys::socket_map(&queues).map_err(failed("create a map for XDP"))?;
         let code = xdp::program(map.as_fd(), address, &ports, known);
-        program =
-            Some(sys::attach_xdp(interface.index, &code).map_err(|error| match error.kind() {
-                ErrorKind::ResourceBusy | ErrorKind::AlreadyExists => {
-                    EthernetError::XdpTaken(port.name.clone())
-                }
-                _ => failed("attach an XDP program to the interface")(error),
-            })?);
+        program = Some(xdp::attach(&port.name, interface.index, &code)?);
         arp = Some(arp_socket(interface.index).map_err(failed("open a socket for ARP"))?);
     } else {
         for (queue, own) in queues.iter().map(AsFd::as_fd).zip(ports.chunks(1)) {

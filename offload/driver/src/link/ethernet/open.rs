@@ -12,7 +12,7 @@ use super::inbox::Inbox;
 use super::interface::Interface;
 use super::kernel::{self, Sockets};
 use super::routes::{Peer, Place, Road};
-use super::{EthernetError, EthernetLink, PortName, Shared, sys};
+use super::{EthernetError, EthernetLink, PortName, Shared, sys, xdp};
 use crate::link::IP_UDP_HEADERS;
 use crate::link::dpdk::headers::{Mac, PORT};
 use crate::link::dpdk::own::OwnFrames;
@@ -166,9 +166,13 @@ impl EthernetPort {
         let mac = interface.as_ref().map_or(device.mac(), |it| it.mac);
         let depth = slots.unwrap_or(device.slots());
         let promiscuous = interface.as_ref().is_some_and(|it| it.promiscuous);
-        let queues = device.start(jumbo, promiscuous, LINK_PATIENCE).map_err(refused)?;
+        let queues = device.start(jumbo, promiscuous, LINK_PATIENCE).map_err(refused);
+        if let (Err(_), Driver::Xdp, Some(interface)) = (&queues, driver, &interface) {
+            // The driver does not say when another process holds its queue.
+            xdp::check_vacant(&port.name, interface.index)?;
+        }
         let why = "it has no carrier after 10 s";
-        let queues = queues.ok_or_else(|| EthernetError::Down { port: port.to_string(), why })?;
+        let queues = queues?.ok_or_else(|| EthernetError::Down { port: port.to_string(), why })?;
         let mut sockets = Vec::new();
         if let Some((interface, watch)) = interface.zip(watch) {
             (place.stations, sockets) =

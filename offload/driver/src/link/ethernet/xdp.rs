@@ -1,9 +1,12 @@
 //! The XDP program, which takes a process's own packets and leaves the interface to the kernel.
 
+use std::io::ErrorKind;
 use std::net::Ipv4Addr;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
+use super::error::failed;
 use super::filter::{CHECKSUM, DESTINATION, DESTINATION_PORT, PROTOCOL, PSEUDO_HEADER};
+use super::{EthernetError, sys};
 use crate::link::dpdk::headers::{ETHERTYPE_IPV4, HEADERS, IPV4_PLAIN, PROTOCOL_UDP};
 
 const LOAD_WORD: u8 = 0x61;
@@ -117,4 +120,19 @@ pub(super) fn program(
     }
     it.step(SET, RESULT, 0, 0, XDP_PASS).step(EXIT, 0, 0, 0, 0);
     it.code
+}
+
+/// The program stays until the descriptor is closed.
+pub(super) fn attach(name: &str, index: u32, code: &[[u8; 8]]) -> Result<OwnedFd, EthernetError> {
+    sys::attach_xdp(index, code).map_err(|error| match error.kind() {
+        ErrorKind::ResourceBusy | ErrorKind::AlreadyExists => EthernetError::XdpTaken(name.into()),
+        _ => failed("attach an XDP program to the interface")(error),
+    })
+}
+
+/// Tries a program that takes nothing. That resets some devices, so it is for explaining a failure.
+pub(super) fn check_vacant(name: &str, index: u32) -> Result<(), EthernetError> {
+    let mut it = Program::default();
+    it.step(SET, RESULT, 0, 0, XDP_PASS).step(EXIT, 0, 0, 0, 0);
+    attach(name, index, &it.code).map(drop)
 }
