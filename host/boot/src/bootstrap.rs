@@ -356,7 +356,6 @@ impl Bootstrap {
     }
 
     fn part(&self, how: &Request) {
-        foreign::close_store_unless_wanted();
         if let Some(socket) = self.fd() {
             say_last(
                 socket,

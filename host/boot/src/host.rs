@@ -2,9 +2,10 @@
 
 use std::net::Ipv4Addr;
 
+use nix::ifaddrs::InterfaceAddress;
 use nix::net::if_::InterfaceFlags;
 
-use crate::Interface;
+use crate::{Interface, Subnet};
 
 /// What `hostname` prints.
 pub fn host_name() -> String {
@@ -23,24 +24,28 @@ pub(crate) fn identity() -> String {
 }
 
 /// The IPv4 addresses of the interfaces that are up, each with its interface's name.
-pub(crate) fn addresses() -> Vec<(Ipv4Addr, String)> {
+pub(crate) fn addresses() -> Vec<(Subnet, String)> {
     let all = nix::ifaddrs::getifaddrs().into_iter().flatten();
-    let up = all.filter(|interface| interface.flags.contains(InterfaceFlags::IFF_UP));
-    up.filter_map(|it| Some((it.address?.as_sockaddr_in()?.ip(), it.interface_name))).collect()
+    let up = all.filter(|it| it.flags.contains(InterfaceFlags::IFF_UP));
+    let describe = |it: InterfaceAddress| {
+        let prefix = it.netmask?.as_sockaddr_in()?.ip().to_bits().leading_ones() as u8;
+        Some((Subnet { address: it.address?.as_sockaddr_in()?.ip(), prefix }, it.interface_name))
+    };
+    up.filter_map(describe).collect()
 }
 
 impl Interface {
-    pub(crate) fn has(&self, (address, name): &(Ipv4Addr, String)) -> bool {
+    pub(crate) fn has(&self, (own, name): &(Subnet, String)) -> bool {
         match self {
             Self::Named(wanted) => wanted == name,
-            Self::Within(subnet) => subnet.contains(*address),
+            Self::Within(subnet) => subnet.contains(own.address),
         }
     }
 
     /// This host's address there, and the interface's name.
     pub(crate) fn find(&self) -> Result<(Ipv4Addr, String), String> {
         let all = addresses();
-        all.iter().find(|it| self.has(it)).cloned().ok_or_else(|| {
+        all.iter().find(|it| self.has(it)).map(|(own, name)| (own.address, name.clone())).ok_or_else(|| {
             let list =
                 Vec::from_iter(all.iter().map(|(address, name)| format!("{name} {address}")));
             format!(

@@ -49,7 +49,10 @@ impl Hotline {
             match received {
                 Ok(Some(Notice::News(news))) => return Some(news),
                 Ok(Some(Notice::Die)) => kill_process(getpid(), Signal::KILL).ok()?,
-                Ok(Some(Notice::Exit(status))) => sys::exit_now(status),
+                Ok(Some(Notice::Exit(status))) => {
+                    crate::close_store();
+                    sys::exit_now(status)
+                }
                 Ok(None) => crate::bootstrap::wait(self.socket.as_fd(), PollFlags::IN).ok()?,
                 Err(broken) => {
                     let Tether { member, hub, expects_hang_up } = self.tether.as_deref()?;

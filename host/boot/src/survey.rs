@@ -7,6 +7,7 @@ use std::net::Ipv4Addr;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
 
+use crate::hub::MOST_ADDRESSES;
 use crate::{BootError, Interface, Plan, Subnet, host};
 
 /// A member's part.
@@ -16,6 +17,8 @@ pub(crate) struct Answer {
     cpus: BTreeSet<u16>,
     /// The CPUs that its cgroup's quota is worth, if that is fewer.
     quota: Option<usize>,
+    /// Its host's addresses but loopback, in the kernel's order.
+    subnets: Vec<Subnet>,
     /// The hub's address as it called that, unless it is on the hub's host.
     hub: Option<Ipv4Addr>,
 }
@@ -34,7 +37,15 @@ impl Answer {
         let (cpus, usable) = (BTreeSet::from_iter(cpus), std::thread::available_parallelism());
         let quota = usable.ok().map(usize::from).filter(|&usable| usable < cpus.len());
         let hub = route.filter(|it| is_far(*it)).map(|it| it.hub);
-        Self { machine: host::machine(), cpus, quota, hub }
+        let subnets =
+            host::addresses().into_iter().map(|it| it.0).filter(|it| !it.address.is_loopback());
+        Self {
+            machine: host::machine(),
+            cpus,
+            quota,
+            subnets: subnets.take(MOST_ADDRESSES).collect(),
+            hub,
+        }
     }
 }
 
@@ -55,6 +66,20 @@ pub(crate) fn is_crowded(plan: &Plan, answers: &[Answer]) -> bool {
     machines.values().any(|(needed, cpus, quota)| *needed as usize > cpus.len().min(*quota))
 }
 
+/// The first of rank 0's subnets in which every host has an address of its own. A bridge for
+/// containers has the same one everywhere.
+fn common_subnet(plan: &Plan, answers: &[Answer]) -> Option<Subnet> {
+    let by_host: HashMap<u32, &Answer> =
+        (0..plan.members()).map(|member| plan.host_of(member)).zip(answers).collect();
+    let is_common = |subnet: &&Subnet| {
+        let within = |answer: &&Answer| {
+            answer.subnets.iter().map(|it| it.address).find(|&it| subnet.contains(it))
+        };
+        by_host.values().filter_map(within).collect::<BTreeSet<_>>().len() == by_host.len()
+    };
+    answers.first().filter(|_| by_host.len() > 1)?.subnets.iter().find(is_common).copied()
+}
+
 /// The address that this member's link is to use, and the name of its interface.
 pub(crate) fn own_address(
     plan: &Plan,
@@ -65,7 +90,7 @@ pub(crate) fn own_address(
         let own = route.filter(|it| is_far(*it)).map(|it| it.own);
         let address = own.or_else(|| answers.iter().find_map(|it| it.hub));
         let address = address.filter(|_| plan.hosts().count() > 1).unwrap_or(Ipv4Addr::LOCALHOST);
-        Interface::Within(Subnet { address, prefix: 32 })
+        Interface::Within(common_subnet(plan, answers).unwrap_or(Subnet { address, prefix: 32 }))
     };
     plan.settings().interface.clone().unwrap_or_else(by_route).find().map_err(BootError::Unfit)
 }

@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::{io, mem, ptr};
 
 /// Ends the process from a thread of the library's, whatever the program's threads are doing.
@@ -36,6 +38,17 @@ pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
     // SAFETY: as above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
     outcome
+}
+
+/// Has a command start with no signal blocked, whatever thread runs it.
+pub fn unblock_signals(command: &mut Command) {
+    let unblock = || {
+        // SAFETY: zeroes are an empty signal set.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mem::zeroed(), ptr::null_mut()) };
+        Ok(())
+    };
+    // SAFETY: the closure makes one plain system call.
+    unsafe { command.pre_exec(unblock) };
 }
 
 /// A copy of a descriptor that the process was started with.

@@ -87,7 +87,7 @@ impl Ticket {
             stream.write_all(&pass.to_le_bytes())?;
             stream.read_exact(&mut [0]).map_err(|_| io::Error::other("it has refused the key"))?;
             stream.set_read_timeout(None)?;
-            watch_over(&stream, caller, self.patience).map(|()| stream)
+            watch_over(&stream, Some(self.patience)).map(|()| stream)
         });
         outcome.map_err(|cause| {
             let list = Vec::from_iter(self.addresses.iter().map(SocketAddrV4::to_string));
@@ -140,12 +140,11 @@ fn dial(address: SocketAddrV4) -> io::Result<TcpStream> {
     }
 }
 
-/// Has the kernel end a line whose other host is silent. A kernel answers for a process that is
-/// stopped or busy, so neither passes for dead.
-pub(crate) fn watch_over(socket: impl AsFd, caller: Caller, patience: Duration) -> io::Result<()> {
+/// With a `patience`, has the kernel end a line whose other host is silent. A kernel answers for a
+/// process that is stopped or busy, so neither passes for dead.
+pub(crate) fn watch_over(socket: impl AsFd, patience: Option<Duration>) -> io::Result<()> {
     sockopt::set_tcp_nodelay(&socket, true)?;
-    // A stopped member may leave a long reply unread, which the kernel would count as silence.
-    if !matches!(caller, Caller::Member(_)) {
+    if let Some(patience) = patience {
         let interval = Duration::from_secs((patience.as_secs() / 8).max(1));
         sockopt::set_socket_keepalive(&socket, true)?;
         sockopt::set_tcp_keepidle(&socket, interval)?;

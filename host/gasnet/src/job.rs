@@ -154,6 +154,10 @@ impl State {
     }
 
     /// The number of the neighbourhood that `rank` is in.
+    fn host(&self, rank: Rank) -> Rank {
+        self.job.host_of(rank).unwrap_or(0)
+    }
+
     fn neighbourhood_number(&self, rank: Rank) -> Rank {
         (1..=rank).filter(|&other| self.neighbourhood(other).start == other).count() as Rank
     }
@@ -177,8 +181,14 @@ unsafe extern "C" fn gex_System_QueryHostInfo(
     own: *mut Rank,
 ) {
     let state = state("gex_System_QueryHostInfo");
+    static RANKS: OnceLock<Vec<Rank>> = OnceLock::new();
+    let ranks = RANKS.get_or_init(|| state.job.ranks_on(state.host(state.job.rank())).collect());
     // SAFETY: each is null or writable.
-    unsafe { describe(0..state.job.ranks(), state, (info, count, own)) }
+    unsafe {
+        give(info, ranks.as_ptr());
+        give(count, ranks.len() as Rank);
+        give(own, ranks.partition_point(|&rank| rank < state.job.rank()) as Rank);
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -193,8 +203,8 @@ unsafe extern "C" fn gex_System_QueryMyPosition(
     unsafe {
         give(neighbourhoods, state.neighbourhood_number(state.job.ranks() - 1) + 1);
         give(neighbourhood, state.neighbourhood_number(state.job.rank()));
-        give(hosts, 1);
-        give(host, 0);
+        give(hosts, state.job.hosts());
+        give(host, state.host(state.job.rank()));
     }
 }
 
@@ -213,7 +223,9 @@ unsafe extern "C" fn gasnet_getNodeInfo(table: *mut NodeInfo, count: c_int) -> c
         let (supernode, offset) =
             (state.neighbourhood_number(rank), state.peers.mapping_offset(rank));
         // SAFETY: the table has `count` entries.
-        unsafe { table.add(rank as usize).write(NodeInfo { host: 0, supernode, offset }) };
+        unsafe {
+            table.add(rank as usize).write(NodeInfo { host: state.host(rank), supernode, offset })
+        };
     }
     OK
 }

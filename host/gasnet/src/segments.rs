@@ -153,7 +153,8 @@ extern "C" fn gasnet_getMaxLocalSegmentSize() -> usize {
     let State { job, peers, .. } = state(CALL);
     let setting = std::env::var("GASNET_MAX_SEGSIZE").ok().filter(|it| !it.trim().is_empty());
     let (setting, memory) = (setting.as_deref().unwrap_or("0.85/H"), job.memory());
-    match segment_limit(setting, memory, job.ranks()) {
+    let sharers = (0..job.hosts()).map(|host| job.ranks_on(host).count() as u32).max();
+    match segment_limit(setting, memory, sharers.unwrap_or(1)) {
         _ if peers.is_everything => usize::MAX,
         Some(limit) => limit.min(memory) as usize / page_size() * page_size(),
         None => fatal(

@@ -79,8 +79,12 @@ impl State {
         self.job.neighbours(self.job.rank())
     }
 
+    fn ranks_of_host(&self) -> impl Iterator<Item = Rank> {
+        self.job.ranks_on(self.job.host_of(self.job.rank()).unwrap_or(0))
+    }
+
     pub fn local_rank(&self) -> Rank {
-        self.job.rank() - self.neighbours().start
+        self.ranks_of_host().take_while(|&rank| rank != self.job.rank()).count() as Rank
     }
 
     fn leave(&self) -> hydrant::Result<()> {
@@ -199,5 +203,5 @@ extern "C" fn pgaspi_proc_local_rank(out: Out<u16>) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn pgaspi_proc_local_num(out: Out<u16>) -> Status {
-    give(out, running()?.neighbours().len() as u16)
+    give(out, running()?.ranks_of_host().count() as u16)
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::sync::{Arc, Mutex};
 
 use hydrant_boot::{Farewell, OnFailure};
-use hydrant_offload::{Beacon, Bell, Capacity, Kicker, Lock, LockError, Manner};
+use hydrant_offload::{Beacon, Bell, Kicker, Lock, LockError, Manner};
 
 use crate::collective::{Foundings, Policy};
 use crate::directory::Directory;
@@ -46,6 +46,7 @@ pub struct Job {
     pub(crate) foundings: Mutex<Foundings>,
     pub(crate) has_left: AtomicBool,
     pub(crate) max_medium: usize,
+    pub(crate) memory: u64,
 }
 
 /// What the program's threads share with the progress thread.
@@ -89,6 +90,21 @@ impl Job {
         if rank < self.ranks() { self.policy.plan.neighbours(rank) } else { 0..0 }
     }
 
+    /// How many machines the job runs on. They are numbered in the order of their first ranks.
+    pub fn hosts(&self) -> u32 {
+        self.policy.plan.hosts().count()
+    }
+
+    /// The machine that `rank` runs on, if there is such a rank.
+    pub fn host_of(&self, rank: Rank) -> Option<u32> {
+        (rank < self.ranks()).then(|| self.policy.plan.hosts().of_rank(rank))
+    }
+
+    /// The ranks on a machine, in order, whether or not they share memory.
+    pub fn ranks_on(&self, host: u32) -> impl Iterator<Item = Rank> {
+        (0..self.ranks()).filter(move |&rank| self.host_of(rank) == Some(host))
+    }
+
     /// Where `count` elements at `start` are in this process, if they are in a segment of a
     /// neighbour and not in bound memory. The addresses stay valid for good, on the terms of
     /// [`Segment::as_ptr`](crate::Segment::as_ptr).
@@ -108,9 +124,10 @@ impl Job {
         self.policy.plan.settings().on_failure == OnFailure::Continue
     }
 
-    /// The bytes of memory that segments have to fit: the machine's, or its cgroup's.
+    /// The bytes of memory that a host's segments have to fit: the machine's, or its cgroup's. It is
+    /// the least of any rank's when they joined, so all get the same.
     pub fn memory(&self) -> u64 {
-        Capacity::of_this_process().bytes
+        self.memory
     }
 
     /// The most bytes in a Medium or a Long reply: [`MAX_MEDIUM`](crate::MAX_MEDIUM), or up to

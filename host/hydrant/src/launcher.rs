@@ -205,6 +205,9 @@ impl Job {
             crate::within(grace, || self.wait(wake, || Ok(line.poll().transpose()))).ok()?.ok()?;
             boot.take().map(Bootstrap::leave)
         };
+        if !grace.is_zero() {
+            hydrant_boot::close_store();
+        }
         if grace.is_zero() || together().is_none() {
             self.farewell.end_job();
         }

@@ -28,7 +28,7 @@ pub(crate) fn start_engine(plan: &Plan, rank: u32, ticket: &Ticket) -> Result<()
     let mut command = Command::new(named.clone().unwrap_or_else(find_command));
     command.args(named.is_none().then_some("engine")).stdin(Stdio::null());
     command.envs(ticket.variables(engine)).env(RANKS_VARIABLE, plan.ranks().to_string());
-    command.env_remove(RANK_VARIABLE);
+    crate::sys::unblock_signals(command.env_remove(RANK_VARIABLE));
     let (started, outcome) = std::sync::mpsc::channel();
     let keep = move || {
         // It would otherwise have to share the core that the launcher bound this rank to.

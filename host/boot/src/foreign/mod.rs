@@ -79,16 +79,10 @@ fn introduce(mut store: impl Store) -> Result<(u32, Ticket), String> {
     Ok((rank, outcome?))
 }
 
-extern "C" fn close_store() {
+/// For a process that is about to exit, perhaps with no hooks, to take its leave of the launcher.
+pub extern "C" fn close_store() {
     if let Ok(mut kept) = KEPT.try_lock() {
         kept.take_if(|(owner, _)| *owner == std::process::id());
-    }
-}
-
-/// For a process that may exit with no hooks.
-pub(crate) fn close_store_unless_wanted() {
-    if sys::mpi_has_started() == Some(true) {
-        close_store();
     }
 }
 

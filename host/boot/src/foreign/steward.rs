@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::hub::MOST_ADDRESSES;
 use crate::{Hub, OnFailure, Plan, Standing, Ticket, sys};
 
 /// For a rank that has dropped its job to print why. Once another exits, the launcher may kill it.
@@ -21,8 +22,10 @@ static RUNNING: Mutex<Option<Receiver<()>>> = Mutex::new(None);
 static OUTSTAYING: AtomicU32 = AtomicU32::new(0);
 
 pub(super) fn start(plan: Plan) -> io::Result<Ticket> {
+    // Two lines, and for a moment a call at each address.
+    let each = 2 + crate::host::addresses().len().min(MOST_ADDRESSES) as u64;
     let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.current.map(|current| current + 3 * u64::from(plan.members()));
+    let wanted = limit.current.map(|current| current + each * u64::from(plan.members()));
     let current = wanted.map(|wanted| wanted.min(limit.maximum.unwrap_or(u64::MAX)));
     setrlimit(Resource::Nofile, Rlimit { current, ..limit })?;
 

@@ -16,10 +16,10 @@ use crate::{MAX_RANKS, host};
 
 /// In place of a member's number.
 pub(super) const LOBBY: u32 = u32::MAX;
-/// Beyond one caller for each member, so many may wait. Then the earliest has to go.
+/// Beyond a caller for each member at each address, so many may wait. Then the earliest has to go.
 const STRANGERS: usize = 32;
 /// With more, a ticket would not fit one of PMI's values.
-const MOST_ADDRESSES: usize = 16;
+pub(crate) const MOST_ADDRESSES: usize = 16;
 
 pub(super) struct Lobby {
     listener: TcpListener,
@@ -33,12 +33,12 @@ impl Hub {
     /// Lets members in over TCP too: from loopback alone, unless some are `elsewhere`.
     pub fn open_lobby(&mut self, elsewhere: bool) -> io::Result<Ticket> {
         let (settings, mut own) = (self.plan.settings(), host::addresses());
-        own.retain(|(address, _)| elsewhere && !address.is_loopback());
+        own.retain(|(it, _)| elsewhere && !it.address.is_loopback());
         // A login node may not be on the network that the ranks are to use.
         if let Some(interface) = settings.interface.as_ref().filter(|it| it.find().is_ok()) {
             own.retain(|it| interface.has(it));
         }
-        let mut own = Vec::from_iter(own.iter().map(|it| it.0).take(MOST_ADDRESSES));
+        let mut own = Vec::from_iter(own.iter().map(|it| it.0.address).take(MOST_ADDRESSES));
         own.extend(own.is_empty().then_some(Ipv4Addr::LOCALHOST));
         let bound = if let [only] = own[..] { only } else { Ipv4Addr::UNSPECIFIED };
         let listener = TcpListener::bind((bound, 0))?;
@@ -77,7 +77,7 @@ impl Hub {
                 let _ = self.admit(&mut lobby, stream.into(), caller);
             }
         }
-        let room = self.seats.len() + STRANGERS;
+        let room = self.seats.len() * lobby.ticket.addresses.len() + STRANGERS;
         for (stream, _) in std::iter::from_fn(|| lobby.listener.accept().ok()).take(STRANGERS) {
             let greeted = stream.set_nonblocking(true).and_then(|()| {
                 send(&stream, &lobby.ticket.greeting(), SendFlags::NOSIGNAL)?;
@@ -92,7 +92,11 @@ impl Hub {
     }
 
     fn admit(&mut self, lobby: &mut Lobby, socket: OwnedFd, caller: Caller) -> io::Result<()> {
-        watch_over(&socket, caller, lobby.ticket.patience)?;
+        // A stopped member may leave a long reply unread, which the kernel would count as silence.
+        watch_over(
+            &socket,
+            (!matches!(caller, Caller::Member(_))).then_some(lobby.ticket.patience),
+        )?;
         send(&socket, &[1], SendFlags::NOSIGNAL)?;
         match caller {
             Caller::Keeper(host) => lobby.keepers.push((host, socket)),

@@ -91,7 +91,11 @@ impl Hub {
     /// Has every rank but `member` exit with `status`.
     pub(crate) fn end_others(&mut self, member: u32, status: u8) {
         let frame = Frame::new(&Notice::Exit(status));
-        (0..self.plan.ranks()).filter(|&it| it != member).for_each(|it| self.tell(it, &frame));
+        // Rank 0 takes the hub with it.
+        (0..self.plan.ranks())
+            .rev()
+            .filter(|&it| it != member)
+            .for_each(|it| self.tell(it, &frame));
     }
 
     fn tell(&mut self, member: u32, frame: &Frame) {
@@ -123,6 +127,7 @@ impl Hub {
                 }
                 Err(Broken::Closed) => forget(&self.epoll, seat.hotline.take()),
                 Err(Broken::Silent) => {
+                    self.kill(member);
                     self.vanish(member);
                     self.hang_up(member);
                 }

@@ -20,6 +20,7 @@ use rustix::io::retry_on_intr;
 use crate::channel::{Broken, Channel, Frame};
 use crate::message::{Facts, MAX_CALL, MAX_CONTRIBUTION, MAX_REQUEST, Reply, Request, release};
 use crate::{Door, Plan, Role, Scope, door};
+pub(crate) use lobby::MOST_ADDRESSES;
 use lobby::{LOBBY, Lobby};
 use losses::Meetings;
 use round::Round;
@@ -147,7 +148,8 @@ impl Hub {
         // Its last words may still be unread.
         let outcome = self.attend(member);
         // Others take over a dead rank's rings, so a program that outlives its wrapper ends first.
-        if self.goes_on() && self.seats[member as usize].program.is_some() {
+        let Seat { program, door, channel, .. } = &self.seats[member as usize];
+        if self.goes_on() && (program.is_some() || door.is_none() && channel.is_some()) {
             self.kill(member);
         } else {
             self.cut_off(member);
@@ -155,6 +157,15 @@ impl Hub {
         }
         outcome.and(self.settle())?;
         Ok(self.seats[member as usize].standing)
+    }
+
+    /// Notes that a member's keeper is lost, so that nothing more will be heard of it.
+    pub fn abandon(&mut self, member: u32) -> Result<(), HubError> {
+        if self.seats[member as usize].program.is_none() {
+            self.cut_off(member);
+            self.mourn(member);
+        }
+        self.settle()
     }
 
     /// How far `member` has come, and whether it still has its line.

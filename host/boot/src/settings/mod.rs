@@ -113,7 +113,7 @@ pub struct Settings {
     pub link: Vec<LinkKind>,
     /// What joins nodes under [`LinkKind::Auto`]. The default is `udp`.
     pub network: Option<LinkKind>,
-    /// The default is the one by which a host reaches the launcher.
+    /// The default is the first that all hosts share.
     pub interface: Option<Interface>,
     /// For the `ofi` link.
     pub ofi: OfiSettings,

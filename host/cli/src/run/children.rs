@@ -85,7 +85,7 @@ impl AsFd for Children {
 }
 
 /// Not every kernel has `/proc/PID/task/TID/children`, so this asks about each process in turn.
-fn list() -> io::Result<Vec<Pid>> {
+pub fn list() -> io::Result<Vec<Pid>> {
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     if waitid(WaitId::All, peek).is_err() {
         return Ok(Vec::new());

@@ -41,6 +41,8 @@ pub enum Failure {
     Silent(String, Duration),
     #[error("cannot start ranks on {}: the remote shell {}", .0, Ending(*.1))]
     Shell(String, ExitStatus),
+    #[error("output from {} may be lost: the remote shell {}", .0, Ending(*.1))]
+    OutputLost(String, ExitStatus),
     #[error("cannot start ranks on {0}: it has not answered in {1:?}")]
     NoCall(String, Duration),
     #[error(transparent)]

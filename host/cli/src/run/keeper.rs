@@ -10,12 +10,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use hydrant_boot::RANK_VARIABLE;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustix::process::{Pid, Signal, kill_process, setsid};
 use serde::{Deserialize, Serialize};
 
-use super::children::Children;
+use super::children::{self, Children};
 use super::events::readable;
 use super::process;
 
@@ -38,7 +39,12 @@ pub fn keep(
 ) -> io::Result<()> {
     // Its own name spares it from `killall hydrant`.
     rustix::thread::set_name(c"hydrant-keeper")?;
-    let mut watch = Watch { socket, children: Children::adopt()?, members: HashMap::new() };
+    let mut watch = Watch {
+        socket,
+        children: Children::adopt()?,
+        members: HashMap::new(),
+        condemned: Vec::new(),
+    };
     let outcome = watch.serve(commands, pulse);
     watch.children.sweep().and(outcome)
 }
@@ -47,6 +53,7 @@ struct Watch<'a> {
     socket: &'a OwnedFd,
     children: Children,
     members: HashMap<Pid, u32>,
+    condemned: Vec<u32>,
 }
 
 impl Watch<'_> {
@@ -91,17 +98,37 @@ impl Watch<'_> {
                 }
             }
         }
-        Ok(!is_told || self.obey())
+        let goes_on = !is_told || self.take_order();
+        if (is_told || exits) && !self.condemned.is_empty() {
+            self.kill_the_condemned()?;
+        }
+        Ok(goes_on)
     }
 
     /// Returns false if the socket has closed or failed instead.
-    fn obey(&self) -> bool {
+    fn take_order(&mut self) -> bool {
         let mut order = [0; 4];
         let heard = retry_on_intr(|| recv(self.socket, &mut order, RecvFlags::WAITALL));
         let is_order = heard.is_ok_and(|(len, _)| len == order.len());
-        let victim = self.members.iter().find(|it| is_order && it.1.to_le_bytes() == order);
-        victim.into_iter().for_each(|(&pid, _)| _ = kill_process(pid, Signal::KILL));
+        self.condemned.extend(is_order.then_some(u32::from_le_bytes(order)));
         is_order
+    }
+
+    /// A program whose wrapper has gone is this process's child, and is known by its variables.
+    fn kill_the_condemned(&self) -> io::Result<()> {
+        for pid in children::list()? {
+            let path = format!("/proc/{}/environ", pid.as_raw_nonzero());
+            let variables = std::fs::read(path).unwrap_or_default();
+            let is_of = |member: &u32| {
+                let mark = format!("{RANK_VARIABLE}={member}");
+                let is_marked = variables.split(|&byte| byte == 0).any(|it| it == mark.as_bytes());
+                self.members.get(&pid).map_or(is_marked, |own| own == member)
+            };
+            if self.condemned.iter().any(is_of) {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
+        Ok(())
     }
 
     fn send(&self, report: &Report) {

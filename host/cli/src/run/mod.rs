@@ -91,7 +91,7 @@ fn launch(options: &Options) -> Result<u8, Failure> {
     let output = Output::start(pipes)?;
 
     let outcome = supervise::watch(&plan, &programs, &mut hub, &mut nodes, &signals, &mut log);
-    nodes.finish(outcome.is_err(), &signals);
+    let outcome = nodes.finish(outcome, &signals);
     drop(log);
     let failure = output.finish(outcome.err(), &signals);
     Ok(failure.map_or(0, |failure| failure.status()))

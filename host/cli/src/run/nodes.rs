@@ -7,7 +7,6 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use hydrant_boot::Plan;
-use rustix::event::{PollFd, PollFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType, recv, send, shutdown,
@@ -16,10 +15,10 @@ use rustix::net::{
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process, pidfd_open, waitpid};
 
 use super::children::Children;
-use super::events::{Signals, poll, readable};
+use super::events::{Signals, readable};
 use super::failure::Failure;
 use super::keeper::{REPORT_BYTES, Report, keep};
-use super::process;
+use super::{process, relay};
 
 /// How many times a keeper speaks within the time that it may be silent.
 const PULSES: u32 = 8;
@@ -153,25 +152,28 @@ impl Nodes {
     }
 
     /// Has the keepers end their members, and waits for the last output of other hosts. A job that
-    /// has succeeded waits for a slow reader.
-    pub fn finish(self, has_failed: bool, signals: &Signals) {
+    /// has succeeded waits for as long as that moves, and fails if any of it may be lost.
+    pub fn finish(
+        mut self,
+        outcome: Result<(), Failure>,
+        signals: &Signals,
+    ) -> Result<(), Failure> {
         self.nodes.iter().for_each(Node::dismiss);
-        let deadline = has_failed.then(|| Instant::now() + REMOTE_END);
-        for node in &self.nodes {
-            if let (Some((_, shell)), Line::Open(socket)) = (&node.host, &node.line) {
-                // With no flags, only the socket's failure or its end counts.
-                let mut fds = [
-                    PollFd::new(shell, PollFlags::IN),
-                    PollFd::new(signals, PollFlags::IN),
-                    PollFd::new(socket, PollFlags::empty()),
-                ];
-                let _ =
-                    poll(&mut fds, deadline.map(|it| it.saturating_duration_since(Instant::now())));
-                if !fds[2].revents().contains(PollFlags::ERR) {
-                    let _ = readable([shell.as_fd(), signals.as_fd()], deadline);
-                }
+        let patience = self.pulse.filter(|_| outcome.is_ok()).map(|pulse| PULSES * pulse);
+        let (mut deadline, mut written) =
+            (Instant::now() + patience.unwrap_or(REMOTE_END), relay::written());
+        let mut lost = None;
+        for node in &mut self.nodes {
+            let (Some((_, shell)), Line::Open(_)) = (&node.host, &node.line) else { continue };
+            while readable([shell.as_fd(), signals.as_fd()], Some(deadline))? == [false; 2]
+                && let Some(patience) = patience.filter(|_| relay::is_at_work(&mut written))
+            {
+                deadline = Instant::now() + patience;
             }
+            let status = node.reap().filter(|status| !status.success());
+            lost = lost.or(status.map(|status| Failure::OutputLost(node.name.clone(), status)));
         }
+        outcome.and(lost.map_or(Ok(()), Err))
     }
 }
 
@@ -210,12 +212,17 @@ impl Node {
     }
 
     fn await_keeper(&mut self, limit: Duration) -> Option<Failure> {
-        if let Ok(Some((_, status))) = waitpid(Some(self.child?), WaitOptions::NOHANG) {
-            self.child = None;
-            return Some(Failure::Shell(self.name.clone(), ExitStatus::from_raw(status.as_raw())));
+        if let Some(status) = self.reap() {
+            return Some(Failure::Shell(self.name.clone(), status));
         }
         // The keeper has as long again to find the launcher, and to say so if it cannot.
         (self.silence >= 2 * limit).then(|| Failure::NoCall(self.name.clone(), 2 * limit))
+    }
+
+    fn reap(&mut self) -> Option<ExitStatus> {
+        let (_, status) = waitpid(Some(self.child?), WaitOptions::NOHANG).ok()??;
+        self.child = None;
+        Some(ExitStatus::from_raw(status.as_raw()))
     }
 
     fn signal(&self, signal: Signal) {

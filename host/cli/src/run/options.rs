@@ -55,8 +55,8 @@ struct SettingTexts {
     #[arg(long, value_name = "LINK")]
     network: Option<String>,
 
-    /// The interface, or the subnet as in 192.0.2.0/24, that carries traffic (default: the one by
-    /// which a host reaches the launcher) [env: HYDRANT_INTERFACE]
+    /// The interface, or the subnet as in 192.0.2.0/24, that carries traffic (default: the first
+    /// that all hosts share) [env: HYDRANT_INTERFACE]
     #[arg(long, value_name = "NAME|SUBNET")]
     interface: Option<String>,
 

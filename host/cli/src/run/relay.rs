@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -20,6 +22,19 @@ use super::spawn::Pipes;
 
 /// How long a failed job waits for a destination that takes no more.
 const STALL: Duration = Duration::from_millis(200);
+
+/// How many times the relays have written.
+static WRITES: AtomicU64 = AtomicU64::new(0);
+
+pub fn written() -> u64 {
+    WRITES.load(Relaxed)
+}
+
+/// Whether output is waiting for its reader, or has moved since `seen`, which this brings up to date.
+pub fn is_at_work(seen: &mut u64) -> bool {
+    let is_stalled = [stdout(), stderr()].iter().any(|&fd| !is_writable(fd, Some(Duration::ZERO)));
+    std::mem::replace(seen, written()) != *seen || is_stalled
+}
 
 /// The relays of a job.
 pub struct Output {
@@ -160,6 +175,7 @@ struct Sink<'a>(BorrowedFd<'a>);
 
 impl Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        WRITES.fetch_add(1, Relaxed);
         loop {
             match rustix::io::write(self.0, bytes) {
                 Err(Errno::AGAIN) if is_writable(self.0, None) => {}

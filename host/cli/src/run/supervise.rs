@@ -118,6 +118,7 @@ impl Job<'_> {
         }
         let _ = self.log.write_all(cause.line().as_bytes());
         for &member in members {
+            self.hub.abandon(member)?;
             if self.running[member as usize] {
                 self.exited(member, ExitStatus::from_raw(Signal::SIGKILL as i32))?;
             }

@@ -5,7 +5,7 @@ use std::fs;
 use libtest_mimic::Trial;
 use rustix::process::Signal;
 
-use crate::hosts::{Cluster, LIMIT, address, places, run};
+use crate::hosts::{Cluster, LIMIT, address, places, run, this_program};
 use crate::support::{Job, until};
 use crate::trial;
 
@@ -111,8 +111,22 @@ fn all_output_of_another_host_arrives(cluster: &mut Cluster) {
     assert_eq!(outcome.lines().len(), 200_000);
 }
 
+fn a_shell_that_fails_or_lingers_is_noticed(cluster: &mut Cluster) {
+    cluster.write_program("fails", "#!/bin/sh\n./shell \"$@\"; exit 255\n");
+    let outcome = run(cluster.launcher("n1", "--remote-shell ./fails").arg("true"));
+    outcome.assert_failed(1, "output from n1 may be lost");
+    cluster.write_program("lingers", "#!/bin/sh\n./shell \"$@\"; exec sleep 1000\n");
+    let mut command = cluster.launcher("n1", "--remote-shell ./lingers --node-timeout 3");
+    assert_eq!(run(command.arg("hostname")).lines(), ["n1"]);
+    cluster.assert_all_ends();
+}
+
 fn a_subnet_or_an_interface_can_be_chosen(cluster: &mut Cluster) {
-    cluster.on_each("ip link add second link eth0 up type macvlan; ip address add 198.51.100.1HOST/24 dev second");
+    cluster.on_each("ip address add 203.0.113.1/24 dev lo; ip link add second link eth0 up type macvlan; ip address add 198.51.100.1HOST/24 dev second");
+    cluster.drop_frames("ip protocol udp ip daddr 198.51.100.0/24");
+    assert_eq!(run(&mut cluster.job(ALL, "", "work")).lines(), places(&ONE_EACH));
+    assert_eq!(cluster.dropped(), 0);
+    cluster.on_switch("nft flush ruleset");
     cluster.drop_frames("ip protocol udp ip daddr 192.0.2.0/24");
     for options in ["--interface 198.51.100.0/24", "--interface second"] {
         assert_eq!(run(&mut cluster.job(ALL, options, "work")).lines(), places(&ONE_EACH));
@@ -123,6 +137,13 @@ fn a_subnet_or_an_interface_can_be_chosen(cluster: &mut Cluster) {
 fn two_jobs_share_the_hosts(cluster: &mut Cluster) {
     let mut first = Job::start(&mut cluster.job(ALL, "", "work_until_told"));
     first.read_until("ready\n");
+    let lines = Vec::from_iter((1..4).flat_map(|host| cluster.processes_on(host)));
+    // A command line has no room for the key if it is all known words.
+    let endings = ["\0keeper\0", "' keeper\0", "\0rank\0work_until_told\0"];
+    assert!(
+        lines.len() >= 6 && lines.iter().all(|line| endings.iter().any(|it| line.ends_with(it))),
+        "{lines:?}"
+    );
     assert_eq!(run(&mut cluster.job(ALL, "", "work")).lines(), places(&ONE_EACH));
     first.type_in("enough\n");
     assert_eq!(first.finish_within(LIMIT).lines(), places(&ONE_EACH));
@@ -135,7 +156,9 @@ fn a_failure_names_its_host(cluster: &mut Cluster) {
 }
 
 fn a_stopped_rank_on_another_host_can_be_killed(cluster: &mut Cluster) {
-    let outcome = run(&mut cluster.job(ALL, "--on-failure continue", "kill_the_stopped"));
+    let mut command = cluster.launcher(ALL, "--on-failure continue");
+    command.args(["sh", "-c", r#""$0" rank kill_the_stopped; exit"#]).arg(this_program());
+    let outcome = run(&mut command);
     assert_eq!(
         (outcome.status, &*outcome.stderr),
         (Some(0), "hydrant: rank 3 on n3 was killed by SIGKILL\n")
@@ -162,6 +185,7 @@ pub fn trials() -> Vec<Trial> {
         arguments_variables_and_folder_travel,
         all_output_of_another_host_arrives,
         a_subnet_or_an_interface_can_be_chosen,
+        a_shell_that_fails_or_lingers_is_noticed,
         two_jobs_share_the_hosts,
         a_failure_names_its_host,
         a_stopped_rank_on_another_host_can_be_killed,

@@ -17,6 +17,11 @@ pub fn run(program: &str) -> Result<()> {
         hydrant_boot::host_name(),
         job.neighbours(job.rank()).len()
     );
+    let host = job.host_of(job.rank()).unwrap();
+    let names = job.survivors()?.gather_all(hydrant_boot::host_name().as_bytes()[1])?;
+    let is_here = |rank: &u32| names[*rank as usize] == names[job.rank() as usize];
+    assert!(job.ranks_on(host).eq((0..job.ranks()).filter(is_here)));
+    job.survivors()?.abandon();
     match (program, job.rank()) {
         ("work", _) => work_while(&job, || false)?,
         ("work_until_told", _) => work_until_told(&job)?,
@@ -94,10 +99,13 @@ fn incast(job: &Job) -> Result<()> {
 
 fn kill_the_stopped(job: &Job) -> Result<()> {
     let ids = job.world().gather_all(std::process::id())?;
+    let victim = crate::support::Process::new(&ids[3].to_string());
     job.survivors()?.abandon();
     if job.rank() == 0 {
-        crate::support::Process::new(&ids[3].to_string()).signal(rustix::process::Signal::STOP);
+        victim.signal(rustix::process::Signal::STOP);
         job.kill(3)?;
     }
-    job.wait_until(|| job.is_dead(3))
+    job.wait_until(|| job.is_dead(3))?;
+    assert!(victim.ends_within(crate::hosts::LIMIT));
+    Ok(())
 }

@@ -39,12 +39,12 @@ fn the_launcher_cannot_be_reached(cluster: &mut Cluster) {
 }
 
 fn a_port_passes_no_data(cluster: &mut Cluster) {
-    cluster.drop_frames("oifname p2 ip protocol udp");
+    cluster.drop_frames("iifname p0 oifname p2 ip protocol udp");
     let mut command = cluster.job(ALL, "--node-timeout 4", "work");
     assert_refused(
         cluster,
         &mut command,
-        &["no data has passed between rank 1 on n1 and rank 2 on n2"],
+        &["no data has passed between rank 0 on n0 and rank 2 on n2"],
     );
 }
 
@@ -76,6 +76,11 @@ fn versions_differ(cluster: &mut Cluster) {
     let mut command = cluster.job("n0 n1", "", "work");
     command.env("HYDRANT_REMOTE_SHELL", "./other");
     assert_refused(cluster, &mut command, &["bootstrap version 99, and n1 has"]);
+    let text = format!(
+        "#!/bin/sh\nLC_ALL=C sed 's/frames of version ./frames of version X/' | '{shell}' \"$@\"\n"
+    );
+    cluster.write_program("other", &text);
+    assert_refused(cluster, &mut command, &["frames of version X", "and n1 has"]);
 }
 
 fn limits_differ(cluster: &mut Cluster) {

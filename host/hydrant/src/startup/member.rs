@@ -7,8 +7,8 @@ use hydrant_boot::{BootError, Bootstrap, FaultRates, Scope, WaitMode};
 use hydrant_core::Rank;
 use hydrant_core::injector::Rates;
 use hydrant_offload::{
-    Arena, Bell, BellHandle, BellPull, Handle, Layout, Listener, Manner, Network, Porch, Steps,
-    SystemError,
+    Arena, Bell, BellHandle, BellPull, Capacity, Handle, Layout, Listener, Manner, Network, Porch,
+    Steps, SystemError,
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,7 @@ use crate::{Error, Result};
 #[derive(Serialize, Deserialize)]
 pub(super) struct Card {
     arena: Option<Handle>,
+    pub memory: u64,
     pub bells: Vec<BellHandle>,
     contacts: Vec<Contact>,
 }
@@ -54,6 +55,7 @@ impl<'a> Member<'a> {
             links.as_ref().map_err(|error| format!("{}: {error}", site.plan.describe(site.member)));
         let card = card.map(|links| Card {
             arena: arena.map(Arena::handle),
+            memory: Capacity::of_this_process().bytes,
             bells: bells.iter().map(Bell::handle).collect(),
             contacts: links.contacts(),
         });

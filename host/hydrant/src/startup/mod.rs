@@ -76,6 +76,7 @@ pub(crate) fn join() -> Result<Job> {
             (Remote::inline(rank, &plan, ways, memory, news)?, None)
         }
     };
+    let memory = member.cards.iter().map(|card| card.memory).min().unwrap_or(0);
     let (mut bells, manner) = member.part().map_err(Failure::into_error)?;
     remote.open_team(0, 0, &Vec::from_iter(0..plan.ranks()), rank, &plan);
     let policy = Policy { plan: plan.clone(), crowded: boot.crowded() };
@@ -127,6 +128,7 @@ pub(crate) fn join() -> Result<Job> {
         foundings: Default::default(),
         has_left: false.into(),
         max_medium: layout.payload,
+        memory,
     };
     if plan.hosts().count() > 1 {
         probe::probe(&job)?;
