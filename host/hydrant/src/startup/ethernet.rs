@@ -111,3 +111,46 @@ fn address_of(plan: &Plan, member: u32, first: Subnet) -> Result<(Ipv4Addr, u8),
     }
     Ok((nth(users(plan).take_while(|&it| it != member).count()), first.prefix))
 }
+
+#[cfg(test)]
+mod tests {
+    use hydrant_boot::{LinkKind, Settings};
+
+    use super::*;
+
+    /// Ranks 0, 2 and 3 are on the link.
+    fn plan(ports: &str) -> Plan {
+        let link = vec![LinkKind::Dpdk, LinkKind::Udp, LinkKind::Dpdk, LinkKind::Dpdk];
+        let mut settings = Settings { link, ..Settings::default() };
+        settings.dpdk.ports = ports.split(' ').map(String::from).collect();
+        settings.dpdk.gateway = Some(Ipv4Addr::new(192, 0, 2, 100));
+        Plan::new(4, settings).unwrap()
+    }
+
+    #[test]
+    fn each_process_on_the_link_gets_a_port_that_it_can_use() {
+        let ports = |text| {
+            let named = |(member, port): &(u32, PortName)| format!("{member}={port}");
+            ports_on(&plan(text), 0).map(|all| Vec::from_iter(all.iter().map(named)).join(" "))
+        };
+        assert_eq!(ports("af_packet:e").unwrap(), "0=af_packet:e 2=af_packet:e 3=af_packet:e");
+        assert_eq!(
+            ports("af_xdp:e 1:0.0 net_tap0").unwrap(),
+            "0=af_xdp:e 2=0000:01:00.0 3=net_tap0"
+        );
+        assert!(ports("af_packet:e af_packet:f").unwrap_err().contains("names 2 ports"));
+        for text in ["1:0.0", "af_xdp:e", "af_xdp:e af_packet:f af_packet:e"] {
+            assert!(ports(text).unwrap_err().contains("serves one process"), "{text}");
+        }
+    }
+
+    #[test]
+    fn addresses_count_on_within_their_subnet() {
+        let last = |first: &str| address_of(&plan("af_packet:e"), 3, first.parse().unwrap());
+        assert_eq!(last("192.0.2.252/24"), Ok((Ipv4Addr::new(192, 0, 2, 254), 24)));
+        assert_eq!(last("192.0.2.255/23").map_err(|_| ()), Ok((Ipv4Addr::new(192, 0, 3, 1), 23)));
+        for first in ["192.0.2.253/24", "192.0.2.0/24", "192.0.2.1/32", "192.0.2.99/24"] {
+            assert!(last(first).unwrap_err().contains("no room for 3"), "{first}");
+        }
+    }
+}
