@@ -47,7 +47,8 @@ pub fn list(rows: &[Row]) -> String {
         let feed = part.trial.map_or(String::new(), |trial| {
             format!("yes {} | head -{} | ", trial.name, trial.length.turns_to_profile())
         });
-        let run = format!("hydrant run {} -- hydrant-bench --role {}", part.job, part.role());
+        let job = part.job.replace(';', "\\;");
+        let run = format!("hydrant run {job} -- hydrant-bench --role {}", part.role());
         [row.name.clone(), feed + &run]
     };
     align(&Vec::from_iter(rows.iter().map(line)))

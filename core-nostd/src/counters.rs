@@ -41,4 +41,10 @@ pub struct Counters {
     pub pins: u64,
     /// And unpinned again.
     pub unpins: u64,
+    /// Reads and writes that the link has made by itself. One can carry several puts or gets.
+    pub native_operations: u64,
+    /// The bytes of the puts and gets that were done in that way.
+    pub native_bytes: u64,
+    /// Ranges of this rank's memory that have been registered with the link.
+    pub registrations: u64,
 }

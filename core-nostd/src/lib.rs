@@ -37,6 +37,7 @@ pub mod message;
 mod neighbours;
 mod pinning;
 mod protocol;
+pub mod rma;
 mod service;
 pub mod shared;
 mod table;

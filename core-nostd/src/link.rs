@@ -1,6 +1,7 @@
 //! What the core asks of a network.
 
 use crate::Rank;
+use crate::rma::Rma;
 
 /// The smallest frame size that the protocol works with.
 pub const MIN_MTU: usize = 576;
@@ -33,4 +34,10 @@ pub trait Link {
     ///
     /// Zero means that none was waiting. A frame may be unaligned, and padded at its end.
     fn receive(&mut self, each: impl FnMut(&[u8])) -> usize;
+
+    /// Its own reads and writes of peers' memory, for a core that has
+    /// [gone native](crate::Core::go_native).
+    fn rma(&mut self) -> Option<&mut dyn Rma> {
+        None
+    }
 }

@@ -1,6 +1,7 @@
 //! How the core reaches a rank's memory.
 
 use crate::collective::Kernel;
+use crate::rma::Home;
 use crate::{Atomic, Grid};
 
 /// What the default methods of [`Memory`] take through the stack at a time.
@@ -217,6 +218,11 @@ pub trait Memory {
     /// Whether only the host can pin the segment that `at` is in, as a [`Chore`](crate::Chore).
     fn is_pinned_by_host(&self, _at: Address) -> bool {
         false
+    }
+
+    /// Where the segment that `at` is in lies, if a link may reach it by itself.
+    fn home(&self, _at: Address) -> Option<Home> {
+        None
     }
 
     /// Copies between two ranges that do not overlap.

@@ -5,6 +5,7 @@ use zerocopy::{FromBytes, IntoBytes};
 use crate::collective::{Order, Report};
 use crate::handler::{Licence, Native};
 use crate::message::{Class, Message};
+use crate::rma::Reach;
 use crate::shared::command::Command;
 use crate::shared::{BODY_AT, Consumer, EngineEnd, Jams, Listing, Producer, Published};
 use crate::{
@@ -100,6 +101,11 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
         Self { natives, ..self }
     }
 
+    /// As [`Core::go_native`].
+    pub fn go_native(&mut self, reach: Reach, block: Block<'a>) -> Result<(), ConfigError> {
+        self.core.go_native(reach, block)
+    }
+
     /// The core, for its deadline and counters.
     pub fn core(&self) -> &Core<'a> {
         &self.core
@@ -142,13 +148,13 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
         }
         let busy = (self.take_orders() > 0)
             | self.core.run_collectives(&mut self.neighbours, &mut self.window, now);
-        let sent = self.core.counters().frames_sent;
+        let sent = self.core.activity();
         self.core.transmit(link, &mut self.window, now);
         moved += self.pass_reports();
         if core::mem::take(&mut self.unpublished)
             || busy
             || moved > 0
-            || self.core.counters().frames_sent != sent
+            || self.core.activity() != sent
         {
             self.published.store(self.core.counters());
         }
@@ -308,7 +314,10 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
                 Some(Command::Segment(segment, _)) if u16::from(segment) == Address::BOARD => {
                     Err(Fault::NoSegment)
                 }
-                Some(Command::Segment(segment, listing)) => window.set_segment(segment, listing),
+                Some(Command::Segment(segment, listing)) => {
+                    core.review_segments();
+                    window.set_segment(segment, listing)
+                }
                 None => {
                     core.count_malformed();
                     Err(Fault::Malformed)

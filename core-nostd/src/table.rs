@@ -98,6 +98,15 @@ impl<'a, T> Pool<'a, T> {
         list.tail = id;
     }
 
+    /// One list of the entries of two.
+    pub fn join(&mut self, first: List, second: List) -> List {
+        if first.is_empty() || second.is_empty() {
+            return if first.is_empty() { second } else { first };
+        }
+        self.link(first.tail, second.head);
+        List { head: first.head, tail: second.tail }
+    }
+
     pub fn push_front(&mut self, list: &mut List, id: Id) {
         if list.is_empty() {
             list.tail = id;

@@ -8,7 +8,7 @@ use crate::ucx::choices as ucx;
 use crate::unit::MIB;
 
 pub fn all() -> Vec<Row> {
-    [shm(), udp(), dpdk(), through_c(), through_gaspi()]
+    [shm(), udp(), dpdk(), ofi(), through_c(), through_gaspi()]
         .into_iter()
         .chain([offloaded(), progress_thread(), many_threads(), jobs(), deaths()])
         .chain([served::handlers(), served::firehose()])
@@ -98,6 +98,26 @@ fn udp() -> Vec<Row> {
             .baseline("udp.put-rate"),
         Row::new("udp.notify", part("-n 2 --link udp", &link::NOTIFY), Target::None)
             .floor("sockets", sockets()),
+    ]
+}
+
+/// The targets are multiples of the best that GASNet's ofi-conduit did on this provider, elsewhere.
+fn ofi() -> Vec<Row> {
+    let row = |trial: &'static Trial, target| {
+        let job = format!("{} --ofi-provider tcp;ofi_rxm", pair("ofi"));
+        Row::new(format!("ofi.{}", trial.name), part(job, trial), target)
+            .floor("sockets", part(pair("udp"), &floors::SOCKETS))
+    };
+    vec![
+        row(&link::ROUND_TRIP, Figure(0.8 * 27e-6))
+            .note("The target is 0.8× the least of GASNet's 27 to 48 µs elsewhere."),
+        row(&link::AM_RATE, Figure(10.0 * 0.1e6))
+            .note("The target is 10× GASNet's 0.1 M/s elsewhere."),
+        row(&link::PUT_RATE, Figure(10.0 * 0.1e6)),
+        row(&link::BANDWIDTH, Figure(3.1e9))
+            .note("The target is the most of GASNet's 2.1 to 3.1 GB/s elsewhere."),
+        row(&link::PUT, Target::None),
+        row(&link::GET, Target::None),
     ]
 }
 

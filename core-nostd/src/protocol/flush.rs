@@ -18,7 +18,7 @@ impl Core<'_> {
     pub fn begin_flush(&mut self) {
         // The mark on a free entry is cleared when that is taken.
         self.works.iter_mut().for_each(|work| work.is_marked = true);
-        self.marked = self.works.in_use();
+        self.marked = self.works.in_use() + self.native.as_mut().map_or(0, |it| it.mark());
     }
 
     /// Whether all that was marked is acknowledged, or its peer lost.

@@ -45,6 +45,7 @@ impl Core<'_> {
         }
         Lane::BY_URGENCY.into_iter().for_each(|lane| self.forget_inbound(peer, lane));
         self.discard(peer, fate);
+        self.native.iter_mut().for_each(|native| native.lose(peer));
         self.release_firehoses_of(peer, memory);
         // Others may have been waiting for the room that it held.
         self.deadline = self.now;

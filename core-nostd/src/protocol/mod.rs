@@ -9,6 +9,7 @@ mod firehose;
 mod flush;
 mod inbox;
 mod loss;
+mod native;
 mod peer;
 mod post;
 mod query;
@@ -28,6 +29,7 @@ use self::calls::Handlers;
 use self::collective::Collectives;
 use self::firehose::{Firehose, INTERNAL};
 use self::inbox::Inbox;
+use self::native::{LEASE_TAGS, Native};
 use self::peer::{Peer, RankSet};
 use self::query::Fetch;
 use self::work::{Buffer, Flight, Work};
@@ -84,6 +86,10 @@ pub struct Core<'a> {
     collectives: Option<&'a mut Collectives<'a>>,
     /// The same, and also if nothing is pinned on demand.
     firehose: Option<&'a mut Firehose<'a>>,
+    /// The same, and also if the link has no reads and writes of its own.
+    native: Option<&'a mut Native<'a>>,
+    least_native: u64,
+    expects_release: bool,
     handlers: Handlers<'a>,
     tallies: Tallies<'a>,
     counters: Counters,
@@ -186,6 +192,9 @@ impl<'a> Core<'a> {
                 true => Some(Firehose::new(&config, block)?),
                 false => None,
             },
+            native: None,
+            least_native: u64::MAX,
+            expects_release: true,
             handlers: Handlers::new(limits, block)?,
             tallies,
             counters: Counters::default(),
@@ -202,13 +211,21 @@ impl<'a> Core<'a> {
         self.counters
     }
 
+    /// A number that moves whenever transmitting has changed the counters.
+    #[inline(always)]
+    pub(crate) fn activity(&self) -> u64 {
+        self.counters.frames_sent + self.counters.native_operations + self.counters.native_bytes
+    }
+
     /// When a poll is next due if no frame arrives. It may be past.
     pub fn deadline(&self) -> Option<Micros> {
         if self.ready.is_empty() {
             let collectives =
                 self.collectives.as_ref().map_or(Micros::MAX, |it| it.deadline(self.now));
             let firehose = self.firehose.as_ref().map_or(Micros::MAX, |it| it.deadline(self.now));
-            Some(self.deadline.min(collectives).min(firehose)).filter(|&it| it != Micros::MAX)
+            let native = self.native.as_ref().map_or(Micros::MAX, |it| it.deadline(self.now));
+            Some(self.deadline.min(collectives).min(firehose).min(native))
+                .filter(|&it| it != Micros::MAX)
         } else {
             Some(self.now)
         }
@@ -226,7 +243,8 @@ impl<'a> Core<'a> {
         let frames = self.works.in_use() + self.flights.in_use() + self.gaps.in_use();
         let collectives = self.collectives.as_ref().map_or(0, |it| it.entries_in_use());
         let accesses = self.firehose.as_ref().map_or(0, |it| it.entries_in_use());
-        collectives + accesses + frames + self.buffers.in_use() + self.fetches.in_use()
+        let passages = self.native.as_ref().map_or(0, |it| it.entries_in_use());
+        collectives + accesses + passages + frames + self.buffers.in_use() + self.fetches.in_use()
     }
 
     /// Whether an operation has finished, or a notification come, since this was last asked.
@@ -241,13 +259,21 @@ impl<'a> Core<'a> {
     /// Counts operations that have finished: for the host, or for the access that they are parts of.
     #[inline(always)]
     fn count_finished(&mut self, tag: u32, count: u32) {
-        if tag < INTERNAL { self.tallies.add(tag, count) } else { self.finish_part(tag) }
+        match tag {
+            ..INTERNAL => self.tallies.add(tag, count),
+            INTERNAL..LEASE_TAGS => self.finish_part(tag),
+            _ => self.finish_native(tag),
+        }
     }
 
     /// Notes the fault of one that is yet to be counted.
     #[cold]
     fn note_fault(&mut self, tag: u32, fault: Fault) {
-        if tag < INTERNAL { self.tallies.fail(tag, fault) } else { self.fail_part(tag, fault) }
+        match tag {
+            ..INTERNAL => self.tallies.fail(tag, fault),
+            INTERNAL..LEASE_TAGS => self.fail_part(tag, fault),
+            _ => self.fail_native(tag),
+        }
     }
 
     #[inline(always)]

@@ -132,10 +132,21 @@ impl<'a> Core<'a> {
             }
             Operation::Put { to, from, len } => {
                 memory.check(from, len)?;
+                if len >= self.least_native
+                    && let Some(queued) = self.post_native(peer, true, (to, from, len), tag, memory)
+                {
+                    return queued;
+                }
                 self.put(peer, Transfer { kind: PIECE, tag, from, to, len, ..Transfer::default() })
             }
             Operation::Get { from, into, len } => {
                 memory.check(into, len)?;
+                if len >= self.least_native
+                    && let Some(queued) =
+                        self.post_native(peer, false, (from, into, len), tag, memory)
+                {
+                    return queued;
+                }
                 self.ask(
                     peer,
                     Wanted { tag, into: Some(into), len, shape: None },
@@ -171,12 +182,15 @@ impl<'a> Core<'a> {
                     bytes,
                 )
             }
-            Operation::Notify { slot, value, guard } => self.append(
-                peer,
-                Lane::Data,
-                Record::new(NOTIFY, guard.public()?, tag, 8),
-                [slot, value].as_bytes(),
-            ),
+            Operation::Notify { slot, value, guard } => {
+                let (guard, words) = (guard.public()?, [slot, value]);
+                if self.native.is_some()
+                    && let Some(queued) = self.notify_native(peer, words, guard, tag)
+                {
+                    return queued;
+                }
+                self.append(peer, Lane::Data, Record::new(NOTIFY, guard, tag, 8), words.as_bytes())
+            }
         }
     }
 
@@ -195,7 +209,7 @@ impl<'a> Core<'a> {
     /// Stops using private buffers for the operations under `tag`, which still finish.
     ///
     /// Results are thrown away. For each range that a put has yet to send, `rehome` is given its
-    /// address and length, and returns the address of a copy.
+    /// address and length, and returns the address of a copy. See [`holds_released`](Self::holds_released).
     pub fn release(&mut self, tag: u32, mut rehome: impl FnMut(Address, u64) -> Address) {
         self.release_accesses(tag, &mut rehome);
         self.release_posted(tag, &mut rehome);
@@ -206,6 +220,7 @@ impl<'a> Core<'a> {
         tag: u32,
         rehome: &mut dyn FnMut(Address, u64) -> Address,
     ) {
+        self.native.iter_mut().for_each(|native| native.release(tag, rehome));
         let is_private = |at: Address| at.segment == Address::PRIVATE;
         for fetch in self.fetches.iter_mut().filter(|fetch| fetch.tag == tag) {
             fetch.into.take_if(|into| is_private(*into));

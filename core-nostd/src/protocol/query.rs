@@ -7,9 +7,10 @@ use super::{Core, Declined, Queued};
 use crate::handler::REPLY_HEAD;
 use crate::table::Id;
 use crate::wire::{
-    CALL, FAILED, FETCH, GATHER, GET, Lane, MOVE, MOVING, PASSING, Part, REPLY, RESULT, Record,
+    CALL, FAILED, FETCH, GATHER, GET, HOLDS, LEASE, Lane, MOVE, MOVING, PASSING, Part, REPLY,
+    RESULT, RETURN, Record,
 };
-use crate::{Address, Atomic, Fault, Memory, Rank, Strided};
+use crate::{Address, Atomic, Fault, Link, Memory, Rank, Strided};
 
 /// A query that awaits its result. The peer sees only its ticket, never a local address.
 #[derive(Clone, Copy, Default)]
@@ -150,6 +151,10 @@ impl Core<'_> {
                 self.check_pinned(at, len).and_then(|()| memory.write(at, data))
             }
             (Some(into), Some(shape)) => shape.write(into, offset, data, memory),
+            (None, _) if fetch.kind == LEASE => {
+                self.native.iter_mut().for_each(|native| native.on_terms(fetch.tag, data));
+                Ok(())
+            }
             (None, _) => Ok(()),
         };
         let fetch = &mut self.fetches[id];
@@ -181,7 +186,7 @@ impl Core<'_> {
     }
 
     /// Answers waiting queries. A peer with no room for its results keeps no other waiting.
-    pub(super) fn serve_queries(&mut self, memory: &mut impl Memory) {
+    pub(super) fn serve_queries(&mut self, link: &mut impl Link, memory: &mut impl Memory) {
         for _ in 0..self.inboxes[Lane::Query as usize].waiting {
             let Some(mut packet) = self.take_packet(Lane::Query) else { return };
             if self.fate(packet.source()).is_some() {
@@ -192,7 +197,7 @@ impl Core<'_> {
                     packet.abandon();
                     break;
                 };
-                match self.answer(packet.source(), record, operands, memory) {
+                match self.answer(packet.source(), record, operands, link, memory) {
                     Ok(()) => packet.advance(packet.rest().len() - rest.len()),
                     Err(Stalled::Declined(_)) => break,
                     Err(Stalled::Parked(kind)) => {
@@ -211,6 +216,7 @@ impl Core<'_> {
         peer: Rank,
         query: &Record,
         operands: &[u8],
+        link: &mut impl Link,
         memory: &mut impl Memory,
     ) -> Result<(), Stalled> {
         // An atomic cannot be taken back, so there must be room for whatever it comes to.
@@ -224,6 +230,9 @@ impl Core<'_> {
             FETCH => self.fetch_out(peer, at, operands, tag, memory).map_err(Stalled::from),
             CALL | PASSING => self.serve_call(peer, query, operands, memory),
             MOVE | MOVING => self.serve_move(peer, query, operands, memory),
+            LEASE | HOLDS | RETURN => {
+                self.serve_lease(peer, (query, operands), link.rma(), memory).map_err(Stalled::from)
+            }
             _ => Err(Fault::Malformed.into()),
         };
         let Err(Stalled::Declined(Declined::Invalid(fault))) = outcome else { return outcome };

@@ -29,10 +29,13 @@ impl Core<'_> {
             self.sweep();
         }
         if self.inboxes[Lane::Query as usize].waiting > 0 {
-            self.serve_queries(memory);
+            self.serve_queries(link, memory);
         }
         if self.firehose.as_ref().is_some_and(|it| it.has_work()) {
             self.run_firehose(memory);
+        }
+        if self.native.is_some() {
+            self.run_native(link, memory);
         }
         if !self.ready.is_empty() {
             self.send_ready(link, memory);
@@ -64,6 +67,9 @@ impl Core<'_> {
         memory: &impl Memory,
         clock: impl FnOnce() -> Micros,
     ) {
+        if self.native.as_ref().is_some_and(|it| it.is_stirred()) {
+            self.push_native(peer, link, memory);
+        }
         let Some(state) = self.peers.get(peer as usize) else { return };
         let lanes = state.pending;
         let pending =
@@ -101,7 +107,9 @@ impl Core<'_> {
     /// Whether [`transmit`](Self::transmit) has anything to send before a frame or a timer comes.
     #[inline]
     pub fn has_queued(&self) -> bool {
-        !self.ready.is_empty() || self.firehose.as_ref().is_some_and(|it| it.is_stirred())
+        !self.ready.is_empty()
+            || self.firehose.as_ref().is_some_and(|it| it.is_stirred())
+            || self.native.as_ref().is_some_and(|it| it.is_stirred())
     }
 
     #[inline]

@@ -188,7 +188,7 @@ impl<'a> Core<'a> {
     }
 
     #[inline]
-    fn enqueue(&mut self, peer: Rank, lane: Lane, buffer: Id) -> &mut Work {
+    pub(super) fn enqueue(&mut self, peer: Rank, lane: Lane, buffer: Id) -> &mut Work {
         let state = &mut self.peers[peer as usize];
         let id = self.works.take().expect("there is a work for every buffer and transfer");
         self.works.push(&mut state.outbound[lane as usize].queue, id);

@@ -85,7 +85,7 @@ struct Parts<'a> {
 impl EndpointShape {
     /// The memory that an endpoint takes.
     pub const fn bytes(&self) -> usize {
-        2 * LINE + JAM_BYTES + 7 * ring_bytes(self.capacity) + 8 * self.tags + self.staging
+        3 * LINE + JAM_BYTES + 7 * ring_bytes(self.capacity) + 8 * self.tags + self.staging
     }
 
     fn header(&self) -> [u32; 5] {
@@ -96,7 +96,7 @@ impl EndpointShape {
         let ring = ring_bytes(self.capacity);
         Parts {
             header: region.cut(LINE).words(),
-            published: Published(&region.cut(LINE).words()[..COUNTER_WORDS]),
+            published: Published(&region.cut(2 * LINE).words()[..COUNTER_WORDS]),
             jams: Jams::new(region.cut(JAM_BYTES).words()),
             outgoing: [region.cut(ring), region.cut(ring)],
             commands: region.cut(ring),

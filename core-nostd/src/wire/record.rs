@@ -45,6 +45,25 @@ pub(crate) const MOVED: u8 = 24;
 pub(crate) const PASSING: u8 = 25;
 pub(crate) const MOVING: u8 = 26;
 
+/// Query: the bytes hold a length. The result is the [`Terms`] on which that range can be reached.
+pub(crate) const LEASE: u8 = 28;
+/// Query: the bytes hold a grant's number. It fails unless that is still the memory that it was.
+pub(crate) const HOLDS: u8 = 29;
+/// Query: the bytes hold the number of a grant that is given back. It has no result.
+pub(crate) const RETURN: u8 = 30;
+
+/// How a link reaches a range of a segment by itself. A refusal has no bytes.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Terms {
+    pub grant: u64,
+    pub key: u64,
+    /// What the link calls the byte at `offset`.
+    pub base: u64,
+    pub offset: u64,
+    pub len: u64,
+}
+
 /// The pieces of a grid from number `first` on. The record's address is the grid's origin.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]

@@ -277,9 +277,10 @@ impl Job {
             entry.release();
             return Err(error);
         }
+        let is_lasting = matches!(entry.holding, Holding::Storage(_));
         // SAFETY: the entry keeps the memory until `withdraw` has taken it out of the runtime.
         self.with(|runtime| unsafe {
-            runtime.router.remote.set_segment(id, Some((listing.generation, extent)))
+            runtime.router.remote.set_segment(id, Some((listing.generation, extent)), is_lasting)
         })?;
         let (mapped, _owner) = match &entry.holding {
             Holding::Storage(_) => (extent, None),
@@ -337,7 +338,7 @@ impl Job {
             self.tell_engine(id, None)?;
         }
         // SAFETY: it only takes memory away.
-        self.with(|runtime| unsafe { runtime.router.remote.set_segment(id, None) })
+        self.with(|runtime| unsafe { runtime.router.remote.set_segment(id, None, false) })
     }
 
     /// Points at the start of the segment that `rank` now has under `id`.

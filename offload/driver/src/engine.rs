@@ -55,8 +55,13 @@ impl Engine {
                 staging,
             );
             window.extents.pinner = network.pinner();
+            let native = network.equip_native(&config);
+            window.is_lasting = native.is_some();
             let service =
-                Service::new(config, block, end, window, steps).map(|it| it.with_natives(natives));
+                Service::new(config, block, end, window, steps).and_then(|mut service| {
+                    native.map_or(Ok(()), |(reach, block)| service.go_native(reach, block))?;
+                    Ok(service.with_natives(natives))
+                });
             Ok((
                 service.map_err(|error| failed("start a core")(std::io::Error::other(error)))?,
                 bell,

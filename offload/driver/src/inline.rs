@@ -7,7 +7,7 @@ use hydrant_core::shared::{Tallies, TallyReader, Word};
 use hydrant_core::{ConfigError, Core, Link, Micros, Rank};
 
 use crate::clock::Clock;
-use crate::{Extents, Loss, Network, Steps};
+use crate::{Backoff, Extents, Loss, Manner, Network, Steps};
 
 /// A core with its link, its memory and its clock.
 pub struct Inline {
@@ -35,7 +35,10 @@ impl Inline {
     ) -> Result<(Self, TallyReader<'static>), ConfigError> {
         memory.pinner = network.pinner();
         let (config, block) = network.equip(rank);
-        let core = Core::new(config, block, Tallies::new(tallies))?;
+        let mut core = Core::new(config, block, Tallies::new(tallies))?;
+        if let Some((reach, block)) = network.equip_native(&config) {
+            core.go_native(reach, block)?;
+        }
         Ok((
             Self { core, memory, network, steps, clock: Clock::new(), now: 0, dormant: true },
             TallyReader::new(tallies),
@@ -66,6 +69,17 @@ impl Inline {
         self.network.reclaim(loss);
         self.steps.reclaim(loss);
         self.core.lose(loss.rank, loss.fate, &mut self.memory);
+    }
+
+    /// Call after a [`Core::release`]. It returns when the link no longer uses those buffers.
+    pub fn await_released(&mut self) {
+        let mut backoff = Backoff::default();
+        while self.core.holds_released() {
+            self.note_delay();
+            if !(self.receive() | self.transmit()) && backoff.pause(Manner::Crowded) {
+                std::thread::sleep(backoff.nap());
+            }
+        }
     }
 
     /// Whether a poll is sure to find nothing. On shared memory, where a core seldom has work,

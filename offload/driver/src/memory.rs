@@ -3,6 +3,7 @@
 use std::ptr;
 
 use hydrant_core::collective::Kernel;
+use hydrant_core::rma::Home;
 use hydrant_core::{Address, Atomic, Fault, Grid, Memory};
 
 use crate::{Pinner, raw};
@@ -43,6 +44,8 @@ impl Extent {
 /// and foreign addresses mean.
 pub struct Extents {
     extents: [Option<(u16, Extent)>; Address::FOREIGN as usize + 1],
+    /// By segment, whether its addresses outlast it.
+    lasting: [bool; 256],
     /// What pins its paged segments.
     pub pinner: Box<dyn Pinner>,
 }
@@ -73,7 +76,7 @@ impl Extents {
         extents[usize::from(Address::PRIVATE)] = Some((0, private));
         extents[usize::from(Address::WORKSPACE)] = Some((0, workspace));
         extents[usize::from(Address::FOREIGN)] = foreign.map(|extent| (0, extent));
-        Self { extents, pinner: Box::new(crate::Mlock) }
+        Self { extents, lasting: [false; _], pinner: Box::new(crate::Mlock) }
     }
 
     /// Sets a segment with its generation, or clears it.
@@ -83,6 +86,16 @@ impl Extents {
     /// The extent stays valid until it is replaced, or this is dropped.
     pub unsafe fn set(&mut self, segment: u8, extent: Option<(u16, Extent)>) {
         self.extents[usize::from(segment)] = extent;
+        self.lasting[usize::from(segment)] = false;
+    }
+
+    /// Lets a link reach a segment by itself, until that is next set.
+    ///
+    /// # Safety
+    ///
+    /// Its addresses can be read and written for good, and will never hold anything else.
+    pub unsafe fn make_lasting(&mut self, segment: u8) {
+        self.lasting[usize::from(segment)] = true;
     }
 
     /// Where `len` bytes at `at` are.
@@ -174,6 +187,17 @@ impl Memory for Extents {
 
     fn unpin(&mut self, at: Address, len: u64) {
         self.clip(at, len).into_iter().for_each(|range| self.pinner.unpin(range));
+    }
+
+    fn home(&self, at: Address) -> Option<Home> {
+        let known = self.extents.get(usize::from(at.segment)).copied().flatten();
+        let Extent { start, len } = known.filter(|it| it.0 == at.generation)?.1;
+        let is_lasting = match at.segment {
+            // That is an engine's staging space, unless it is all of the process.
+            Address::PRIVATE => start != Extent::EVERYTHING.start,
+            segment => self.lasting.get(usize::from(segment)).copied().filter(|&it| it)?,
+        };
+        Some(Home { start: start as u64, len, is_lasting })
     }
 
     /// Bound memory can start anywhere, so it is the final address that counts.

@@ -4,9 +4,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use hydrant_core::injector::{Injector, Rates};
+use hydrant_core::rma::{Reach, Rma};
 use hydrant_core::{Block, Config, Limits, Link, Path, Pinning, Rank};
 
 use crate::link::ethernet::EthernetLink;
+use crate::link::ofi::OfiLink;
 use crate::link::{DpdkLink, ShmLink, UdpLink};
 use crate::pinner::DpdkMemory;
 use crate::{BellPull, Layout, Loss, Mlock, Pinner};
@@ -22,6 +24,8 @@ pub enum Port {
     Dpdk(DpdkLink, Vec<BellPull>),
     /// Any other DPDK port.
     Ethernet(EthernetLink),
+    /// libfabric.
+    Ofi(OfiLink),
 }
 
 /// A station's link to the others.
@@ -49,6 +53,7 @@ impl Network {
         let mut path = match &port {
             Port::Shm(link) => link.path(),
             Port::Udp(link) => link.path(),
+            Port::Ofi(link) => link.path(),
             Port::Dpdk(link, _) => link.path(),
             Port::Ethernet(link) => link.path(),
         };
@@ -84,17 +89,25 @@ impl Network {
         (config, Block::forever(vec![0; config.block_bytes()].leak()))
     }
 
+    /// What such a core needs to use the link's own reads and writes. Faults need frames to damage.
+    pub(crate) fn equip_native(&self, config: &Config) -> Option<(Reach, Block<'static>)> {
+        let (Port::Ofi(link), None) = (&self.port, &self.injector) else { return None };
+        Some((link.reach(), Block::forever(vec![0; config.native_bytes()].leak())))
+    }
+
     /// How memory is pinned for this link.
     pub(crate) fn pinner(&self) -> Box<dyn Pinner> {
         match self.port {
             Port::Dpdk(..) | Port::Ethernet(_) => Box::new(DpdkMemory),
-            Port::Shm(_) | Port::Udp(_) => Box::new(Mlock),
+            Port::Shm(_) | Port::Udp(_) | Port::Ofi(_) => Box::new(Mlock),
         }
     }
 
     pub(crate) fn reclaim(&mut self, loss: Loss) {
-        if let Port::Shm(link) = &mut self.port {
-            link.reclaim(loss);
+        match &mut self.port {
+            Port::Shm(link) => link.reclaim(loss),
+            Port::Ofi(link) => link.forget(loss.rank),
+            _ => {}
         }
     }
 
@@ -103,6 +116,7 @@ impl Network {
         match &self.port {
             Port::Udp(link) => Some(link.as_fd()),
             Port::Ethernet(link) => Some(link.as_fd()),
+            Port::Ofi(link) => link.fd(),
             Port::Shm(_) | Port::Dpdk(..) => None,
         }
     }
@@ -111,6 +125,7 @@ impl Network {
     pub(crate) fn longest_sleep(&mut self) -> Option<Duration> {
         match &mut self.port {
             Port::Ethernet(link) => Some(link.longest_sleep()),
+            Port::Ofi(link) => Some(link.longest_sleep()),
             Port::Shm(_) | Port::Udp(_) | Port::Dpdk(..) => None,
         }
     }
@@ -135,6 +150,7 @@ impl Link for Network {
         match &mut self.port {
             Port::Shm(link) => link.stage(to, len),
             Port::Udp(link) => link.stage(to, len),
+            Port::Ofi(link) => link.stage(to, len),
             Port::Dpdk(link, _) => link.stage(to, len),
             Port::Ethernet(link) => link.stage(to, len),
         }
@@ -145,6 +161,7 @@ impl Link for Network {
         match &mut self.port {
             Port::Shm(link) => link.flush(),
             Port::Udp(link) => link.flush(),
+            Port::Ofi(link) => link.flush(),
             Port::Ethernet(link) => link.flush(),
             Port::Dpdk(link, bells) => {
                 link.flush();
@@ -167,6 +184,7 @@ impl Link for Network {
         match &mut self.port {
             Port::Shm(link) => link.receive(each),
             Port::Udp(link) => link.receive(each),
+            Port::Ofi(link) => link.receive(each),
             Port::Ethernet(link) => link.receive(each),
             Port::Dpdk(link, _) => {
                 let foreign = link.foreign_frames();
@@ -175,6 +193,14 @@ impl Link for Network {
                 (foreign..link.foreign_frames()).for_each(|_| each(&[]));
                 count
             }
+        }
+    }
+
+    #[inline]
+    fn rma(&mut self) -> Option<&mut dyn Rma> {
+        match &mut self.port {
+            Port::Ofi(link) => link.rma(),
+            _ => None,
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use hydrant_core::collective::Kernel;
+use hydrant_core::rma::Home;
 use hydrant_core::shared::{Backing, Listing};
 use hydrant_core::{Address, Atomic, Fault, Grid, Memory, Window};
 use libc::{ESRCH, iovec};
@@ -26,6 +27,8 @@ pub fn allow_engine(bell: &BellHandle) {
 pub(crate) struct ArenaWindow {
     /// A bound segment's extent is in the rank's process, and is never touched through this.
     pub extents: Extents,
+    /// A link may reach its segments by itself, so their addresses must never be used again.
+    pub is_lasting: bool,
     mappings: [Option<Mapping>; 256],
     bound: [bool; Address::FOREIGN as usize + 1],
     bounce: Vec<u8>,
@@ -38,7 +41,14 @@ impl ArenaWindow {
         // SAFETY: they are never unmapped, and foreign memory counts as bound.
         let extents = unsafe { Extents::new(board, workspace, staging, Some(Extent::EVERYTHING)) };
         let bound = std::array::from_fn(|segment| segment == Address::FOREIGN.into());
-        Self { extents, mappings: [const { None }; 256], bound, bounce: vec![0; BOUNCE], owner }
+        Self {
+            extents,
+            is_lasting: false,
+            mappings: [const { None }; 256],
+            bound,
+            bounce: vec![0; BOUNCE],
+            owner,
+        }
     }
 
     /// Reads `len` bytes a part at a time, lets `change` see each with its offset, and writes it.
@@ -184,8 +194,25 @@ impl Window for ArenaWindow {
         // SAFETY: a mapping is kept beside its extent, and a bound extent is never touched.
         unsafe { self.extents.set(segment, extent) };
         self.bound[usize::from(segment)] = matches!(opened, Some((_, None)));
-        self.mappings[usize::from(segment)] = opened.and_then(|(_, mapping)| mapping);
+        let (place, mapping) =
+            (&mut self.mappings[usize::from(segment)], opened.and_then(|it| it.1));
+        if self.is_lasting && mapping.is_some() {
+            // SAFETY: it will be retired, not unmapped.
+            unsafe { self.extents.make_lasting(segment) };
+        }
+        std::mem::replace(place, mapping)
+            .filter(|_| self.is_lasting)
+            .into_iter()
+            .for_each(Mapping::retire);
         Ok(())
+    }
+}
+
+impl Drop for ArenaWindow {
+    fn drop(&mut self) {
+        if self.is_lasting {
+            self.mappings.iter_mut().filter_map(Option::take).for_each(Mapping::retire);
+        }
     }
 }
 
@@ -229,6 +256,10 @@ impl Memory for ArenaWindow {
 
     fn unpin(&mut self, at: Address, len: u64) {
         self.extents.unpin(at, len);
+    }
+
+    fn home(&self, at: Address) -> Option<Home> {
+        self.extents.home(at)
     }
 
     fn is_pinned_by_host(&self, at: Address) -> bool {

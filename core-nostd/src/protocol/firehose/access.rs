@@ -45,6 +45,8 @@ pub(super) struct Access {
     /// The bytes of the current part, or zero before that has been chosen.
     pub part: u64,
     pub is_flying: bool,
+    /// As the core did when it was posted.
+    pub expects_release: bool,
     pub fault: Option<Fault>,
 }
 
@@ -58,6 +60,7 @@ impl Access {
         len: 0,
         part: 0,
         is_flying: false,
+        expects_release: true,
         fault: None,
     };
 
@@ -154,7 +157,9 @@ impl Firehose<'_> {
             pipe.failures = Failures::NONE;
         }
         self.budget.take(&mut pipe.held);
-        self.accesses[id] = Access { verb, peer, tag, remote, local, len, ..Access::FREE };
+        let expects_release = core.expects_release;
+        self.accesses[id] =
+            Access { verb, peer, tag, remote, local, len, expects_release, ..Access::FREE };
         if let Operation::PutCopy { data, .. } = operation {
             self.copies[usize::from(id)][..data.len()].copy_from_slice(data);
         }

@@ -180,6 +180,11 @@ impl Core<'_> {
         }
     }
 
+    /// Whether the Firehose has all of a range pinned.
+    pub(super) fn is_pinned(&self, at: Address, len: u64) -> bool {
+        self.firehose.as_ref().is_some_and(|it| it.buckets.are_pinned(at, len))
+    }
+
     /// Unpins a range of this rank's paged memory, so that its pages may be replaced, and then
     /// counts that under `tag`. An access that still comes for it pins it afresh, unless the whole
     /// segment is being `deleted`.
@@ -191,6 +196,7 @@ impl Core<'_> {
         memory: &mut impl Memory,
     ) -> Result<(), Declined> {
         at.public().and(at.within(len, Address::REACH))?;
+        self.invalidate_native(at, len);
         let queued = self.with_firehose(|firehose, _| {
             if deleted {
                 firehose.sealed[usize::from(at.segment)] = at.generation;

@@ -38,7 +38,13 @@ impl Firehose<'_> {
                 let wanted = Wanted { tag, into: None, len, shape: None };
                 core.ask(peer, wanted, FETCH, at, op.encode(&mut [0; _]))
             }
-            _ => core.post(peer, operation, tag, memory),
+            _ => {
+                let own = self.accesses[id].expects_release;
+                let outer = core::mem::replace(&mut core.expects_release, own);
+                let posted = core.post(peer, operation, tag, memory);
+                core.expects_release = outer;
+                posted
+            }
         };
         match posted {
             Ok(_) => self.accesses[id].is_flying = true,

@@ -26,6 +26,9 @@ const LIMIT: Duration = Duration::from_secs(90);
 fn launch(ranks: u32, options: &str, wrapper: &[&str], program: &str) -> Command {
     let this = std::env::current_exe().unwrap();
     let mut command = support::command(env!("CARGO_BIN_EXE_hydrant"));
+    // As in the suite.
+    let link = std::env::var("SUITE_IN_PLACE_OF_UDP").unwrap_or("--link udp".into());
+    let options = options.replace("--link udp", &link);
     command.args(format!("run -n {ranks} --no-pin --on-failure continue {options}").split(' '));
     if options.contains("engine") {
         command.arg("--engine").arg(&this);

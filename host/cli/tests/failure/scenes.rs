@@ -12,12 +12,13 @@ use rustix::process::{Signal, getpid, getppid, kill_process};
 use crate::support::{self, Process, until};
 use crate::{LIMIT, launch};
 
-const LAYOUTS: [&str; 6] = [
+const LAYOUTS: [&str; 7] = [
     "--link shm --progress thread",
     "--link shm --progress engine",
     "--link udp --progress inline",
     "--link udp --progress engine --fault loss=0.1,reorder=0.1",
     "--link dpdk --progress thread",
+    "--link ofi --ofi-provider tcp;ofi_rxm --progress thread",
     "--link auto --nodes 2 --progress engine",
 ];
 

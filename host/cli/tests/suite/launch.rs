@@ -59,7 +59,10 @@ impl Launch {
 
     /// The launcher's arguments, up to the program.
     pub fn arguments(&self) -> Vec<String> {
-        let line = format!("run -n {} {} --no-pin", self.ranks, self.options);
+        // The whole suite can be run on another link, in the place of this one.
+        let link = env::var("SUITE_IN_PLACE_OF_UDP").unwrap_or("--link udp".into());
+        let line =
+            format!("run -n {} {} --no-pin", self.ranks, self.options.replace("--link udp", &link));
         let engine = self.engine.iter().flat_map(|path| ["--engine", path.to_str().unwrap()]);
         line.split_whitespace().chain(engine).chain(["--"]).map(str::to_owned).collect()
     }

@@ -35,6 +35,16 @@ const OTHERS: &[(u32, &str)] = &[
     (2, "--link shm --wait spin --progress inline"),
     (2, "--link udp --wait spin --progress inline,thread"),
     (2, "--link dpdk --wait spin --progress inline,engine"),
+    // Each provider of libfabric that needs no hardware, with each way to register.
+    (2, "--link ofi --ofi-provider tcp;ofi_rxm --progress inline"),
+    (
+        3,
+        "--link ofi --ofi-provider tcp;ofi_rxm --ofi-registration strict --progress inline,engine,thread",
+    ),
+    (2, "--link ofi --ofi-provider shm --progress thread,engine"),
+    (2, "--link ofi --ofi-provider udp;ofi_rxd --ofi-registration strict --progress thread"),
+    (4, "--link auto --network ofi --ofi-provider tcp;ofi_rxm --nodes 2 --progress engine"),
+    (2, "--link ofi --ofi-provider shm --progress inline FAULTS"),
     // The most stations that dpdk joins.
     (16, "--link dpdk --progress engine"),
     // More senders than a mailbox has rings.
@@ -64,7 +74,7 @@ fn placements(ranks: u32) -> Vec<String> {
 }
 
 fn trial(ranks: u32, options: &str) -> Trial {
-    let traffic = if ranks == 1 || options.contains("shm") {
+    let traffic = if ranks == 1 || options.contains("--link shm") {
         "none"
     } else if options.contains("FAULTS") {
         "damaged"

@@ -13,6 +13,8 @@ pub enum Launcher {
     Hydrant,
     Amudprun,
     Gasnetrun,
+    /// It joins two nodes with libfabric.
+    GasnetrunOfi,
     /// The program starts its own job.
     PshmNodes,
 }
@@ -38,6 +40,7 @@ const COMMON: &[Layout] = &[
     Layout(Par, Gasnetrun, 4, "auto", "inline,engine,thread,inline"),
     Layout(Everything, Hydrant, 3, "udp", "inline"),
     Layout(Everything, Gasnetrun, 2, "dpdk", "engine"),
+    Layout(Parsync, GasnetrunOfi, 4, "auto", "thread,inline,engine,thread"),
 ];
 
 /// For the jobs that join in a way of their own.
@@ -68,6 +71,7 @@ impl Layout {
             Gasnetrun if link == "auto" => ("gasnetrun_udp", vec!["-n", &count, "-N", "2"]),
             Gasnetrun if program == Seq => ("gasnetrun_smp", vec!["-n", &count, "--"]),
             Gasnetrun => ("gasnetrun_udp", vec!["-n", &count]),
+            GasnetrunOfi => ("gasnetrun_ofi", vec!["-n", &count, "-N", "2"]),
             PshmNodes => ("", vec![]),
         };
         let mut job = command(if name.is_empty() { program.path()? } else { bin.join(name) });
@@ -75,6 +79,10 @@ impl Layout {
             PshmNodes => job.env("GASNET_PSHM_NODES", &count),
             _ => job.args(options).arg(program.path()?),
         };
+        if let GasnetrunOfi = launcher {
+            // A job that is not on libfabric refuses this.
+            job.env("HYDRANT_OFI_PROVIDER", "tcp;ofi_rxm");
+        }
         let neighbourhoods = match link {
             "shm" if program != Everything => 1,
             "auto" => 2,
@@ -91,6 +99,7 @@ fn keeps_strings() -> Result<(), Failed> {
     let strings = [
         (Seq, "$GASNetConduitName: SMP $"),
         (Par, "$GASNetConduitName: UDP $"),
+        (Parsync, "$GASNetConduitName: OFI $"),
         (Cxx, "$GASNetConduitName: UDP $"),
     ];
     for (program, string) in strings {

@@ -111,7 +111,7 @@ impl Program {
         let directory = directory(&format!("{self:?}"))?;
         let mut build = match self {
             Self::Seq => self.make()?,
-            Self::Parsync => self.compile("cc -std=c11", CLIENT, "udp-parsync")?,
+            Self::Parsync => self.compile("cc -std=c11", CLIENT, "ofi-parsync")?,
             Self::Par | Self::Everything => self.compile("cc -O1", CLIENT, "udp-par")?,
             Self::Cxx => self.compile("c++ -std=c++11 -O2", "client.cpp", "udp-par")?,
             Self::Tools => self.compile("cc -O2", "tools.c", "smp-par")?,

@@ -25,7 +25,7 @@ fn destdir_is_not_recorded() -> Result<(), Failed> {
     assert_eq!(fs::read_dir(&target)?.count(), 0, "it has written outside DESTDIR");
     let root = stage.join(target.strip_prefix("/")?);
     assert!(root.join("bin/hydrant").exists() && root.join("include/hydrant_handler.h").exists());
-    for conduit in ["smp", "udp"] {
+    for conduit in ["smp", "udp", "ofi"] {
         assert!(root.join(format!("bin/gasnetrun_{conduit}")).exists());
         for name in ["seq", "parsync", "par"].map(|mode| format!("{conduit}-{mode}")) {
             assert!(root.join(format!("lib/libgasnet-{name}.a")).exists());
@@ -48,7 +48,7 @@ fn the_build_tree_serves_a_client() -> Result<(), Failed> {
     fs::write(root.join("in"), "a = @CONDUITS@ @EXESUFFIX@&\nb = @GASNET_THREAD_LIBS@ @OTHER@\n")?;
     let mut fill = command(tree.join("config.status"));
     output(fill.current_dir(&root).env("CONFIG_FILES", "out:in"))?;
-    assert_eq!(fs::read_to_string(root.join("out"))?, "a = smp udp &\nb = -lpthread @OTHER@\n");
+    assert_eq!(fs::read_to_string(root.join("out"))?, "a = smp udp ofi &\nb = -lpthread @OTHER@\n");
     assert!(fs::read_to_string(tree.join("gasnet_config.h"))?.contains("EX_SPEC_VERSION_MINOR 19"));
     let target = format!("prefix={}", installed.display());
     output(command("make").current_dir(&tree).args(["all", "install", &target]))?;

@@ -23,6 +23,7 @@ use super::watch::Watch;
 use super::workspace::IMAGE_AT;
 use crate::Result;
 use crate::error::{refused, setup};
+use crate::patience::Patience;
 
 pub(crate) struct Remote {
     pub(super) placement: Placement,
@@ -54,6 +55,15 @@ pub(crate) enum Posted {
 #[inline(always)]
 pub(super) fn holds_source(command: &Command) -> bool {
     matches!(command, Command::Post(Operation::Put { .. } | Operation::PutStrided { .. }))
+}
+
+/// Buffers are released when a call runs out of time, which one with no limit never does.
+#[inline(always)]
+fn foresee_release(core: &mut Core, operation: &Operation) {
+    if matches!(*operation, Operation::Put { len, .. } | Operation::Get { len, .. } if len >= core.least_native())
+    {
+        core.expect_release(Patience::current().deadline.is_some());
+    }
 }
 
 impl Remote {
@@ -194,6 +204,7 @@ impl Remote {
         let (mut posted, mut fresh) = (0, false);
         for operation in operations {
             let holds_source = holds_source(&Command::Post(operation));
+            foresee_release(&mut inline.core, &operation);
             let Ok(queued) =
                 inline.core.post(peer, operation, tag.tally(holds_source), &inline.memory)
             else {
@@ -238,6 +249,7 @@ impl Remote {
         let holds_source = holds_source(command);
         let posted = match (&mut self.placement, &*command) {
             (Placement::Inline(inline), Command::Post(operation)) => {
+                foresee_release(&mut inline.core, operation);
                 inline.core.post(peer, *operation, tag.tally(holds_source), &inline.memory)
             }
             (Placement::Inline(inline), &Command::Invalidate(at, len, deleted)) => {
@@ -382,18 +394,26 @@ impl Remote {
                 address
             });
         }
+        inline.await_released();
+        self.watch.kick();
     }
 
     /// Sets a segment of this rank, with its generation, or clears it. An engine is told apart.
     ///
     /// # Safety
     ///
-    /// The extent stays valid until it is replaced.
-    pub unsafe fn set_segment(&mut self, id: u8, extent: Option<(u16, Extent)>) {
+    /// The extent stays valid until it is replaced. If it `is_lasting`, it is then retired.
+    pub unsafe fn set_segment(&mut self, id: u8, extent: Option<(u16, Extent)>, is_lasting: bool) {
         self.own[usize::from(id)] = extent;
         if let Placement::Inline(inline) = &mut self.placement {
             // SAFETY: the caller's promise.
-            unsafe { inline.memory.set(id, extent) };
+            unsafe {
+                inline.memory.set(id, extent);
+                if is_lasting {
+                    inline.memory.make_lasting(id);
+                }
+            }
+            inline.core.review_segments();
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use hydrant_boot::{BootError, Bootstrap, NetworkKind, Plan};
+use hydrant_offload::link::ofi::SharedName;
 use hydrant_offload::link::{DpdkConfig, DpdkLink, DpdkMesh, ShmLink, UdpLink};
 use hydrant_offload::{BellPull, Handle, Port};
 use serde::{Deserialize, Serialize};
@@ -132,6 +133,11 @@ impl Unconnected {
             Self::Ethernet(opened) => opened.contacts(),
             Self::Ofi(opened) => opened.contacts(),
         }
+    }
+
+    /// The files that peers open while they connect.
+    pub fn shared_names(&self) -> Vec<SharedName> {
+        if let Self::Ofi(opened) = self { opened.shared_names() } else { Vec::new() }
     }
 
     /// There is a contact for every station of the job. So there is a bell, if it has one host.

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use hydrant_boot::{BootError, Bootstrap, FaultRates, Scope, WaitMode};
 use hydrant_core::Rank;
 use hydrant_core::injector::Rates;
+use hydrant_offload::link::ofi::SharedName;
 use hydrant_offload::{
     Arena, Bell, BellHandle, BellPull, Capacity, Handle, Layout, Listener, Manner, Network, Porch,
     Steps, SystemError,
@@ -35,6 +36,8 @@ pub(super) struct Member<'a> {
     /// By member and bell, so that each pipe is opened once.
     pulls: HashMap<(u32, usize), BellPull>,
     porches: HashMap<Rank, Porch>,
+    /// Removed on parting, so that a process that is killed later leaves no file behind.
+    _names: Vec<SharedName>,
 }
 
 impl<'a> Member<'a> {
@@ -68,6 +71,7 @@ impl<'a> Member<'a> {
             cards,
             pulls: HashMap::new(),
             porches: HashMap::new(),
+            _names: links.iter().flat_map(Unconnected::shared_names).collect(),
         };
 
         let contacts = Vec::from_iter(member.cards.iter().flat_map(|card| card.contacts.clone()));

@@ -5,6 +5,7 @@
 
 mod dpdk;
 pub mod ethernet;
+pub mod ofi;
 #[allow(unsafe_code)]
 mod shm;
 mod udp;
@@ -50,6 +51,9 @@ pub enum LinkError {
     /// DPDK is missing, or refused a step.
     #[error(transparent)]
     Dpdk(#[from] hydrant_dpdk_sys::Error),
+    /// libfabric is missing, or refused a step.
+    #[error(transparent)]
+    Ofi(#[from] hydrant_libfabric_sys::Error),
 }
 
 /// The room for a frame in an IP packet of `mtu` bytes, on a device that carries up to `max`.

@@ -25,6 +25,7 @@ const LAYOUTS: &[(u32, &str)] = &[
     (4, "--link auto --nodes 2 --progress MIXED FAULTS"),
     (1, "--progress inline"),
     (1, "--progress engine"),
+    (3, "--link ofi --ofi-provider tcp;ofi_rxm --progress MIXED"),
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -43,6 +43,7 @@ const LAYOUTS: &[(u32, &str, &str)] = &[
     (4, "--link auto --nodes 2 --progress engine --engine-cores 2", "-O2,-ffunction-sections"),
     (2, "--link udp --mtu 1500 --max-medium 64K --progress thread,engine", "-Os,-fdata-sections"),
     (2, "--link udp --mtu 640 --progress inline,engine FAULTS", "-O2,-mcpu=v2"),
+    (2, "--link ofi --ofi-provider shm --progress engine,thread", "-O2"),
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -18,6 +18,7 @@ mod large;
 mod limits;
 mod memory;
 mod offloaded;
+mod ofi;
 mod pinning;
 mod reentry;
 mod sleeping;
@@ -49,6 +50,8 @@ const SCENES: &[Scene] = &[
     (limits::PROGRAMS, limits::trials),
     (memory::PROGRAMS, memory::trials),
     (offloaded::PROGRAMS, offloaded::trials),
+    (ofi::native::PROGRAMS, ofi::native::trials),
+    (ofi::setup::PROGRAMS, ofi::setup::trials),
     (pinning::PROGRAMS, pinning::trials),
     (&[], reentry::trials),
     (sleeping::PROGRAMS, sleeping::trials),
@@ -70,6 +73,7 @@ const PAIRS: &[&str] = &[
     "--link dpdk --progress inline",
     "--link dpdk --progress engine",
     "--link dpdk --progress inline,engine",
+    "--link ofi --ofi-provider tcp;ofi_rxm --progress thread,engine",
 ];
 
 pub fn trials() -> Vec<Trial> {
