@@ -49,7 +49,7 @@ fn record() -> impl Strategy<Value = Vec<u8>> {
     let segment = select(&[0, 0, 0, 1, Address::BOARD as u8][..]);
     let place = (0..SIZE + 9, select(&[0, 0, 1 << 32, 17 << 32, 1 << 63][..]));
     let place = place.prop_map(|(offset, above)| offset | above);
-    (0..29_u8, segment, 0..4_u8, place, prop_oneof![sized, extremes()]).prop_map(
+    (0..32_u8, segment, 0..4_u8, place, prop_oneof![sized, extremes()]).prop_map(
         |(kind, segment, ticket, offset, bytes)| {
             let head = [kind, segment, bytes.len() as u8, 0, ticket, 0, 1, 0];
             [&head[..], &offset.to_le_bytes(), &bytes].concat()

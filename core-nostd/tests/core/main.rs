@@ -11,6 +11,7 @@ mod grids;
 mod injector;
 mod kernels;
 mod lending;
+mod native;
 mod notices;
 mod orders;
 mod posts;

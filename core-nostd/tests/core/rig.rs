@@ -2,6 +2,7 @@
 
 use hydrant_core::handler::{Call, Grant, Handler, Licence, Native, Trap};
 use hydrant_core::message::{Class, Message, Payload};
+use hydrant_core::rma::Home;
 use hydrant_core::shared::{Board, Listing, Tallies, TallyReader, Word};
 use hydrant_core::{
     Address, Atomic, Block, Config, Core, Declined, Fault, Grid, Limits, Link, Memory, Micros,
@@ -166,6 +167,16 @@ impl Memory for Ram {
 
     fn pin(&mut self, at: Address, _: u64) -> Result<(), Fault> {
         self.check(at, 1)
+    }
+
+    fn home(&self, at: Address) -> Option<Home> {
+        let start = self.range(Address { offset: 0, ..at }, 0).ok()?.start as u64;
+        let is_lasting = at.segment == 0;
+        (is_lasting || at.segment == Address::PRIVATE).then_some(Home {
+            start,
+            len: SIZE,
+            is_lasting,
+        })
     }
 
     fn is_pinned_by_host(&self, at: Address) -> bool {

@@ -152,7 +152,9 @@ impl Native<'_> {
         rma: &mut dyn Rma,
         memory: &impl Memory,
     ) -> Option<Terms> {
-        memory.home(range.0).filter(|home| home.is_lasting && !self.grants.is_exhausted())?;
+        memory
+            .home(range.0)
+            .filter(|it| it.is_lasting && range.1 > 0 && !self.grants.is_exhausted())?;
         let id = self.regions.enter(core, range, rma, memory)?;
         let (region, grant) = (self.regions.get(id)?, self.grants.take()?);
         let (key, base) = region.registration.map(|it| (it.key, it.base))?;

@@ -36,7 +36,7 @@ const MOST_NATIVE: usize = 4 << 20;
 /// A sleep lasts an eighth of the quiet before it, within these bounds: where nothing would end it,
 /// and where only the provider's own timers are not seen to.
 const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
-const SLEEPS: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(100)];
+const SLEEPS: [Duration; 2] = [Duration::from_millis(1), Duration::from_secs(10)];
 
 /// Another end of the link, or this one.
 struct Station {
