@@ -14,7 +14,10 @@ LIMITED = timeout --verbose --kill-after=10 $(if $(MAKE_TERMOUT),--foreground) $
 # Other flags would rebuild everything, so loom has a target directory of its own.
 LOOM := RUSTFLAGS="--cfg loom" CARGO_TARGET_DIR="$(TARGET)/loom"
 
-.PHONY: demo test bench release install lint bare-metal doc cargo-test loom setup-test
+CARD := riscv64imac-unknown-none-elf
+IMAGES := $(TARGET)/$(CARD)/firmware
+
+.PHONY: demo test bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
 .NOTPARALLEL:
 
 demo:
@@ -22,15 +25,22 @@ demo:
 	cargo build --release -p hydrant-cli
 	"$(TARGET)/release/hydrant" demo
 
-test: lint bare-metal doc cargo-test loom
+test: lint cross doc cargo-test loom
 
-bench:
+bench: firmware
 	@scripts/setup bench
 	cargo build --release -p hydrant-cli -p hydrant-gasnet -p hydrant-gaspi -p hydrant-bench
 	DESTDIR= SEGMENT=fast host/gasnet/install "$(BUILT)" "$(BUILT)/gasnet"
 	DESTDIR= host/gaspi/install "$(BUILT)" "$(BUILT)/gaspi"
 	"$(TARGET)/release/hydrant-bench" $(if $(GASNET),--gasnet "$(GASNET)") $(if $(GPI2),--gpi2 "$(GPI2)")
 	"$(TARGET)/release/hydrant-bench" pinning --output "$(TARGET)/bench"
+	"$(TARGET)/release/hydrant-bench" firmware
+
+# `hydrant` finds the image in ../lib/hydrant, here as where it is installed.
+firmware:
+	@scripts/setup firmware
+	scripts/cross $(CARD) build --profile firmware -p hydrant-firmware --features image
+	install -D -m 644 -t "$(TARGET)/lib/hydrant" "$(IMAGES)/hydrant-card"
 
 release:
 	cargo build --release -p hydrant-cli -p hydrant-gasnet -p hydrant-gaspi
@@ -40,8 +50,13 @@ install: release
 	DESTDIR="$(DESTDIR)" host/gaspi/install "$(BUILT)" "$(PREFIX)"
 	install -D -m 755 "$(BUILT)/hydrant" "$(DESTDIR)$(PREFIX)/bin/hydrant"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" host/hydrant/include/hydrant_handler.h
+	@echo "For --progress firmware, also run: make install-firmware"
 
-lint bare-metal doc cargo-test loom: setup-test
+install-firmware: firmware
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/hydrant" "$(IMAGES)/hydrant-card"
+	set -- "$(TARGET)"/lib/hydrant/qemu-*; [ ! -e "$$1" ] || install -t "$(DESTDIR)$(PREFIX)/lib/hydrant" "$$1"
+
+lint cross images doc cargo-test loom: setup-test
 
 setup-test:
 	@scripts/setup test
@@ -52,15 +67,23 @@ lint:
 	$(LIMITED) cargo clippy --workspace --all-targets -- -D warnings
 	$(LOOM) $(LIMITED) cargo clippy -p hydrant-loom -p hydrant-core --all-targets -- -D warnings
 
-bare-metal:
-	$(LIMITED) scripts/bare-metal build -p hydrant-core -p hydrant-link-check
+# The core on 32 bits, and the engine and the host library on Arm, without the C shims.
+cross:
+	$(LIMITED) scripts/cross $(CARD) clippy -p hydrant-firmware -p hydrant-trial-card --features image -- -D warnings
+	$(LIMITED) scripts/cross thumbv7em-none-eabi check -p hydrant-core
+	BUILD_WITH_DPDK=no $(LIMITED) scripts/cross aarch64-unknown-linux-gnu check -p hydrant-cli
+
+images:
+	$(LIMITED) firmware/trial/refusals $(CARD)
+	$(LIMITED) scripts/cross $(CARD) build --profile firmware -p hydrant-firmware -p hydrant-trial-card --features image
+	install -D -m 644 -t "$(TARGET)/lib/hydrant" "$(IMAGES)/hydrant-card" "$(IMAGES)/hydrant-trial-card"
 
 doc:
 	RUSTDOCFLAGS="-D warnings" $(LIMITED) cargo doc --workspace --no-deps
 
 # The C libraries' tests install them, and only a build puts them in place. With --tests the
 # features are those of the next step, so nothing is compiled twice.
-cargo-test:
+cargo-test: images
 	$(LIMITED) cargo build --workspace --lib --bins --tests
 	$(LIMITED) cargo test --workspace
 

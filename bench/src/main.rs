@@ -3,11 +3,12 @@
 //! `rows` says what is compared with what. For each row, `measure` starts the jobs, whose ranks are
 //! this program again (`rank`) or a C program (`gasnet`, `gaspi`), and the peers (`ucx`, `mpi`,
 //! `gasnet`, `gaspi`), and gives each a short turn in every round. `judge` takes the ratios round by
-//! round, and `report` prints them. Apart from the rows, `tune` writes tuning tables, and `pinning`
-//! compares the strategies for paged memory.
+//! round, and `report` prints them. Apart from the rows, `tune` writes tuning tables, `pinning`
+//! compares the strategies for paged memory, and `firmware` counts a card's instructions.
 
 mod child;
 mod cores;
+mod firmware;
 mod folder;
 mod gasnet;
 mod gaspi;
@@ -77,6 +78,8 @@ enum Task {
     Tune(tune::Options),
     /// Compare the strategies for paged memory: a plot of puts, a sort and a matrix multiply
     Pinning(pinning::Options),
+    /// Count the instructions that a card takes for each operation
+    Firmware,
     /// Become a peer's launcher, in a network that has only loopback
     #[command(hide = true)]
     Isolated {
@@ -95,6 +98,7 @@ enum Role {
     UnpinnedRank,
     EmptyRank,
     TuningRank,
+    FirmwareRank,
     Ucx,
 }
 
@@ -108,9 +112,11 @@ fn main() -> ExitCode {
             None => run(&options),
             Some(Task::Tune(options)) => tune::run(options),
             Some(Task::Pinning(options)) => pinning::run(options),
+            Some(Task::Firmware) => firmware::run(),
             Some(Task::Isolated { command }) => child::become_isolated(&command[0], &command[1..]),
         },
         Some(Role::TuningRank) => tune::serve(),
+        Some(Role::FirmwareRank) => firmware::serve(),
         Some(Role::Rank) => rank::serve(Habit::Pinned),
         Some(Role::SpinningRank) => rank::serve(Habit::Spinning),
         Some(Role::UnpinnedRank) => rank::serve(Habit::Unpinned),

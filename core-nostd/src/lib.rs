@@ -11,6 +11,7 @@
 //! | [`Core`] | reliable delivery, Active Messages, one-sided access, Firehose and collectives |
 //! | [`shared`] | the queues and flags that two processes share |
 //! | [`Service`] | how a core serves a host through an endpoint |
+//! | [`card`] | what a card and its agent tell each other |
 //!
 //! Applications use the crate `hydrant` instead.
 #![no_std]
@@ -25,13 +26,18 @@ compile_error!("message arguments are read in place, which needs a little-endian
 mod atomic;
 #[allow(unsafe_code)]
 mod block;
+pub mod card;
 pub mod collective;
 mod counters;
+pub mod ethernet;
 mod grid;
 pub mod handler;
 pub mod injector;
 mod limits;
 pub mod link;
+#[cfg(target_has_atomic = "64")]
+#[allow(unsafe_code)]
+pub mod mapped;
 mod memory;
 pub mod message;
 mod neighbours;

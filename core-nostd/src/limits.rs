@@ -49,6 +49,18 @@ impl Limits {
         programs: 1 << 20,
         payload: 8192,
     };
+
+    /// Suits a card, which takes as many of these buffers as it has room for.
+    pub const CARD: Self = Self {
+        transfers: 128,
+        fetches: 256,
+        flights: 512,
+        gaps: 64,
+        collectives: 256,
+        cells: 128,
+        programs: 96 << 10,
+        ..Self::HOST
+    };
 }
 
 /// Everything that a core needs to know. All but `rank` and `limits` is the same across a job.

@@ -156,7 +156,7 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
             || moved > 0
             || self.core.activity() != sent
         {
-            self.published.store(self.core.counters());
+            self.published.store(&self.core.counters());
         }
         match self.core.take_finished() || moved > 0 {
             true => Polled::News,

@@ -47,7 +47,7 @@ pub fn engine() -> Engine {
     Engine::new().handler::<Ticket>().handler::<Count>()
 }
 
-fn compile() -> Result<Vec<u8>> {
+pub fn compile() -> Result<Vec<u8>> {
     let sources = [("hydrant_handler.h", HEADER), ("ticket.c", include_str!("ticket.c"))];
     let folder = Folder::with(&sources)?;
     let mut clang = Command::new("clang");

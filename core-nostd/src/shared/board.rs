@@ -47,7 +47,7 @@ impl Listing {
         kind << 16 | u32::from(self.generation)
     }
 
-    pub(super) fn to_words(self) -> [u32; ENTRY_WORDS] {
+    pub(crate) fn to_words(self) -> [u32; ENTRY_WORDS] {
         let (descriptor, start, len) = match self.backing {
             Backing::File { descriptor, offset, len } => (descriptor, offset, len),
             Backing::Bound { address, len } => (0, address, len),

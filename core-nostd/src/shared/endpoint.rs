@@ -5,17 +5,16 @@
 //! space for buffers that the engine cannot see.
 //! Every word has one writer, so none of it needs read-modify-write.
 
-use zerocopy::transmute;
-
 use super::sync::Relaxed;
-use super::{Consumer, Jams, LINE, Producer, Region, Tallies, TallyReader, Word, ring_bytes};
+use super::{
+    Consumer, Jams, LINE, Producer, Region, Slate, Tallies, TallyReader, Word, ring_bytes,
+};
 use crate::Counters;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"HYEP");
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 /// Room for 1,024 ranks. loom has to model every word.
 const JAM_BYTES: usize = if cfg!(loom) { 16 } else { 3 * LINE };
-const COUNTER_WORDS: usize = size_of::<Counters>() / 4;
 
 /// The sizes of an endpoint's parts.
 #[derive(Clone, Copy, Debug)]
@@ -96,7 +95,7 @@ impl EndpointShape {
         let ring = ring_bytes(self.capacity);
         Parts {
             header: region.cut(LINE).words(),
-            published: Published(&region.cut(2 * LINE).words()[..COUNTER_WORDS]),
+            published: Slate::new(region.cut(2 * LINE).words()),
             jams: Jams::new(region.cut(JAM_BYTES).words()),
             outgoing: [region.cut(ring), region.cut(ring)],
             commands: region.cut(ring),
@@ -170,19 +169,4 @@ impl<'a> EngineEnd<'a> {
 }
 
 /// A copy of a core's counters that its host can read. One that is passing 2³² may be read torn.
-#[derive(Clone, Copy)]
-pub struct Published<'a>(&'a [Word]);
-
-impl Published<'_> {
-    pub(crate) fn store(&self, counters: Counters) {
-        let values: [u32; COUNTER_WORDS] = transmute!(counters);
-        self.0.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
-    }
-
-    /// The counters as last published.
-    pub fn load(&self) -> Counters {
-        let values: [u32; COUNTER_WORDS] =
-            core::array::from_fn(|index| self.0[index].load(Relaxed));
-        transmute!(values)
-    }
-}
+pub type Published<'a> = Slate<'a, Counters>;

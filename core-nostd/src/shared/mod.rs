@@ -17,12 +17,14 @@ mod mailbox;
 mod region;
 #[allow(unsafe_code)]
 mod ring;
-mod sync;
+mod slate;
+pub(crate) mod sync;
 mod tally;
 
 pub use bell::{Sleeper, Waker};
 pub use bias::Bias;
 pub use board::{Backing, Board, Listing};
+pub(crate) use endpoint::VERSION as ENDPOINT_VERSION;
 pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
 pub use gate::Gate;
 pub use jams::Jams;
@@ -31,8 +33,9 @@ pub use mailbox::{Mailbox, MailboxShape, Outbox};
 pub use region::ModelMemory;
 pub use region::Region;
 pub use ring::{BODY_AT, Consumer, Producer, ring_bytes};
+pub use slate::{Post, Slate};
 pub use sync::Word;
 pub use tally::{Tallies, TallyReader};
 
 /// Words with different writers are this far apart, as processors fetch cache lines in pairs.
-const LINE: usize = 128;
+pub(crate) const LINE: usize = 128;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::sync::{Arc, Mutex};
 
 use hydrant_boot::{Farewell, OnFailure};
+use hydrant_core::card::Console;
 use hydrant_offload::{Beacon, Bell, Kicker, Lock, LockError, Manner};
 
 use crate::collective::{Foundings, Policy};
@@ -47,6 +48,7 @@ pub struct Job {
     pub(crate) has_left: AtomicBool,
     pub(crate) max_medium: usize,
     pub(crate) memory: u64,
+    pub(crate) console: Option<Console<'static>>,
 }
 
 /// What the program's threads share with the progress thread.
@@ -134,6 +136,12 @@ impl Job {
     /// 64 KiB with `--max-medium`.
     pub fn max_medium(&self) -> usize {
         self.max_medium
+    }
+
+    /// The most collectives that this rank has under way: [`MAX_COLLECTIVES`](crate::MAX_COLLECTIVES),
+    /// or 256 on firmware.
+    pub fn max_collectives(&self) -> usize {
+        self.policy.plan.limits(self.rank()).collectives.into()
     }
 
     /// Runs the handlers of messages that have arrived, and sends what is batched. Never waits.

@@ -1,13 +1,14 @@
 //! A rank's shared memory: one sparse file, and where everything lies in it.
 //!
-//! First the barrier's words and the mailboxes for messages and for steps, which neighbours map;
-//! then the endpoint and the workspace, which only the rank and its engine map; then the board;
-//! then the segments.
+//! First a card's console; then the barrier's words and the mailboxes for messages and for steps,
+//! which neighbours map; then the endpoint and the workspace, which only the rank and its engine
+//! map; then the board; then the segments.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use hydrant_core::Rank;
+use hydrant_core::card::{Console, Map};
 use hydrant_core::message::max_encoded;
 use hydrant_core::shared::{
     Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Region, Word,
@@ -31,6 +32,7 @@ pub const NOTICES: usize = 33 << 20;
 pub const POSTBOX: std::ops::Range<u64> =
     Board::bytes(NOTICES) as u64..Board::bytes(NOTICES) as u64 + (1 << 20);
 
+const FRONT_AT: u64 = (Console::BYTES as u64).next_multiple_of(SEGMENT_ALIGN);
 const GATE_BYTES: usize = 16 << 10;
 /// No part of an arena is used twice, so it is as long as a file can be.
 const ARENA_BYTES: u64 = 1 << 62;
@@ -61,7 +63,7 @@ impl Layout {
     }
 
     fn steps_at(self) -> u64 {
-        self.front_bytes().next_multiple_of(SEGMENT_ALIGN)
+        (FRONT_AT + self.front_bytes()).next_multiple_of(SEGMENT_ALIGN)
     }
 
     fn endpoint_at(self) -> u64 {
@@ -155,6 +157,30 @@ impl Arena {
         Ok(Extent::new(region.as_ptr(), region.size()))
     }
 
+    /// Maps the endpoint's staging space for good.
+    pub(crate) fn staging(&self) -> Result<Extent, SystemError> {
+        let mut endpoint = self.endpoint()?;
+        endpoint.cut(endpoint.size() - STAGING);
+        Ok(Extent::new(endpoint.as_ptr(), STAGING))
+    }
+
+    /// Maps a card's console for good.
+    pub fn console(&self) -> Result<Console<'static>, SystemError> {
+        Ok(Console::new(Mapping::new(&self.file, 0, Console::BYTES as u64)?.keep()))
+    }
+
+    /// Where a card finds its parts.
+    pub(crate) fn map(&self) -> Map {
+        let EndpointShape { capacity, tags, staging } = self.layout.endpoint();
+        Map {
+            descriptor: self.handle.descriptor.into(),
+            endpoint: self.layout.endpoint_at(),
+            shape: [capacity, tags, staging].map(|size| size as u64),
+            workspace: [self.layout.workspace_at(), WORKSPACE],
+            board: [self.layout.board_at(), POSTBOX.end],
+        }
+    }
+
     /// Maps what a neighbour's core needs.
     pub fn porch(&self) -> Result<Porch, SystemError> {
         let map = |at: u64, len: usize| Mapping::new(&self.file, at, len as u64).map(Mapping::keep);
@@ -184,7 +210,7 @@ impl Arena {
     }
 
     fn front(&self) -> Result<(Region<'static>, [Region<'static>; 2]), SystemError> {
-        let mut front = Mapping::new(&self.file, 0, self.layout.front_bytes())?.keep();
+        let mut front = Mapping::new(&self.file, FRONT_AT, self.layout.front_bytes())?.keep();
         let mailbox = self.layout.mailbox().bytes();
         Ok((front.cut(GATE_BYTES), [front.cut(mailbox), front.cut(mailbox)]))
     }

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hydrant_core::card::Console;
 use hydrant_core::shared::{Sleeper, Waker, Word};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -91,6 +92,11 @@ impl Bell {
         self.writer.clone()
     }
 
+    /// Its pipe, for another process to listen in its place.
+    pub(crate) fn pipe(&self) -> BorrowedFd<'_> {
+        self.pipe.as_fd()
+    }
+
     /// Gives this process a way to ring `other` for its core. Its owner is waiting for this.
     pub fn reach(&self, other: BellHandle) -> Result<BellPull, SystemError> {
         let (words, fenced) =
@@ -120,10 +126,20 @@ impl Bell {
 
     /// Sleeps until it is rung, one of `others` is readable, or `timeout` has passed.
     pub fn sleep(&self, others: [Option<BorrowedFd>; 2], timeout: Option<Duration>) {
+        self.sleep_until(others.map(|fd| (fd, PollFlags::IN)), timeout);
+    }
+
+    /// The same for any events, on up to four descriptors.
+    pub(crate) fn sleep_until<'a>(
+        &'a self,
+        others: impl IntoIterator<Item = (Option<BorrowedFd<'a>>, PollFlags)>,
+        timeout: Option<Duration>,
+    ) {
         let timeout = timeout.into_iter().chain((!self.fenced).then_some(UNFENCED_NAP)).min();
         let bell = self.pipe.as_fd();
-        let mut fds = [None, others[0], others[1]]
-            .map(|fd| PollFd::from_borrowed_fd(fd.unwrap_or(bell), PollFlags::IN));
+        let all = [(Some(bell), PollFlags::IN)].into_iter().chain(others);
+        let mut fds: heapless::Vec<PollFd, 5> =
+            all.filter_map(|(fd, events)| Some(PollFd::from_borrowed_fd(fd?, events))).collect();
         // A signal ends the sleep early, which is harmless.
         let _ = poll(&mut fds, timeout.and_then(|it| Timespec::try_from(it).ok()).as_ref());
         if !fds[0].revents().is_empty() {
@@ -155,6 +171,11 @@ impl BellPull {
             pipe: self.pipe.clone(),
             ..*self
         }
+    }
+
+    /// A pull on the same pipe, for a card, which says on its console when it sleeps.
+    pub fn for_card(self, console: &Console<'static>) -> Self {
+        Self { waker: Waker::new(console.card_bell, false), ..self }
     }
 
     /// Call after making work visible. It costs one load unless the listener sleeps.

@@ -9,10 +9,10 @@ use hydrant_core::{Link, Micros, Polled, Rank, Service};
 use crate::clock::Clock;
 use crate::error::{SystemError, failed};
 use crate::window::ArenaWindow;
-use crate::{Arena, Backoff, Bell, BellPull, Extent, Listener, Manner, Network, Steps, Subscriber};
+use crate::{Arena, Backoff, Bell, BellPull, Listener, Manner, Network, Steps, Subscriber};
 
 /// How often an engine that never sleeps asks whether the job is over.
-const DISMISSAL_CHECK: Micros = 10_000;
+pub(crate) const DISMISSAL_CHECK: Micros = 10_000;
 
 /// A rank that an engine is to serve.
 pub struct Guest {
@@ -47,14 +47,7 @@ impl Engine {
         let ranks = guests.iter().map(|guest| guest.rank).collect();
         let serve = |Guest { rank, arena, bell, steps }| {
             let ((config, block), end) = (network.equip(rank), arena.engine_end()?);
-            let staging = Extent::new(end.staging.as_ptr(), end.staging.size());
-            let mut window = ArenaWindow::new(
-                arena.handle(),
-                arena.board()?.extent,
-                arena.workspace()?,
-                staging,
-            );
-            window.extents.pinner = network.pinner();
+            let mut window = ArenaWindow::new(&arena, &network)?;
             let native = network.equip_native(&config);
             window.is_lasting = native.is_some();
             let service =

@@ -33,7 +33,7 @@ impl Inline {
         mut memory: Extents,
         tallies: &'static [Word],
     ) -> Result<(Self, TallyReader<'static>), ConfigError> {
-        memory.pinner = network.pinner();
+        memory.machine.0 = network.pinner();
         let (config, block) = network.equip(rank);
         let mut core = Core::new(config, block, Tallies::new(tallies))?;
         if let Some((reach, block)) = network.equip_native(&config) {

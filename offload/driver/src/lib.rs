@@ -7,6 +7,7 @@ mod arena;
 mod backoff;
 mod bell;
 mod capacity;
+pub mod card;
 mod clock;
 mod engine;
 mod error;
@@ -15,16 +16,14 @@ pub mod link;
 #[allow(unsafe_code)]
 mod lock;
 #[allow(unsafe_code)]
-mod mapping;
+mod machine;
 #[allow(unsafe_code)]
-mod memory;
+mod mapping;
 mod neighbours;
 mod network;
 mod obituary;
 #[allow(unsafe_code)]
 mod pinner;
-#[allow(unsafe_code)]
-pub mod raw;
 #[allow(unsafe_code)]
 mod steps;
 mod storage;
@@ -42,10 +41,11 @@ pub use bell::{Bell, BellHandle, BellPull, Kicker, Listener};
 pub use capacity::{Capacity, allow_descriptors};
 pub use engine::{Engine, Guest};
 pub use error::SystemError;
+pub use hydrant_core::mapped::{Extent, raw};
 pub use inline::Inline;
 pub use lock::{Guard, Lock, LockError};
+pub use machine::{Extents, discard};
 pub use mapping::{Handle, Mapping};
-pub use memory::{Extent, Extents};
 pub use neighbours::{Neighbour, Neighbourhood};
 pub use network::{Network, Port};
 pub use obituary::{Loss, Obituary, Subscriber};

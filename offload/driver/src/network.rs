@@ -74,18 +74,15 @@ impl Network {
         }
     }
 
+    pub(crate) fn config(&self, rank: Rank) -> Config {
+        let Self { ranks, key, path, payload, pinning, .. } = *self;
+        let limits = Limits { payload, ..Limits::HOST };
+        Config { rank, ranks, key, incarnation: 0, path, limits, pinning }
+    }
+
     /// What a core needs to speak for `rank` over this network.
     pub(crate) fn equip(&self, rank: Rank) -> (Config, Block<'static>) {
-        let Self { ranks, key, path, payload, pinning, .. } = *self;
-        let config = Config {
-            rank,
-            ranks,
-            key,
-            incarnation: 0,
-            path,
-            limits: Limits { payload, ..Limits::HOST },
-            pinning,
-        };
+        let config = self.config(rank);
         (config, Block::forever(vec![0; config.block_bytes()].leak()))
     }
 

@@ -3,13 +3,15 @@
 use std::io;
 
 use hydrant_core::collective::Kernel;
+use hydrant_core::mapped::Machine;
 use hydrant_core::rma::Home;
 use hydrant_core::shared::{Backing, Listing};
 use hydrant_core::{Address, Atomic, Fault, Grid, Memory, Window};
 use libc::{ESRCH, iovec};
 use rustix::process::{PTracer, Pid, set_ptracer};
 
-use crate::{BellHandle, Extent, Extents, Handle, Mapping, raw};
+use crate::machine::Linux;
+use crate::{Arena, BellHandle, Extent, Extents, Handle, Mapping, Network, SystemError};
 
 /// The most ranges that the kernel takes in one call.
 const RANGES: usize = 1024;
@@ -26,7 +28,7 @@ pub fn allow_engine(bell: &BellHandle) {
 
 pub(crate) struct ArenaWindow {
     /// A bound segment's extent is in the rank's process, and is never touched through this.
-    pub extents: Extents,
+    extents: Extents,
     /// A link may reach its segments by itself, so their addresses must never be used again.
     pub is_lasting: bool,
     mappings: [Option<Mapping>; 256],
@@ -36,19 +38,23 @@ pub(crate) struct ArenaWindow {
 }
 
 impl ArenaWindow {
-    /// The extents are mapped for good.
-    pub fn new(owner: Handle, board: Extent, workspace: Extent, staging: Extent) -> Self {
+    /// It pins memory as `network` needs.
+    pub fn new(arena: &Arena, network: &Network) -> Result<Self, SystemError> {
+        let (board, workspace, staging) =
+            (arena.board()?.extent, arena.workspace()?, arena.staging()?);
         // SAFETY: they are never unmapped, and foreign memory counts as bound.
-        let extents = unsafe { Extents::new(board, workspace, staging, Some(Extent::EVERYTHING)) };
+        let mut extents =
+            unsafe { Extents::new(board, workspace, staging, Some(Extent::EVERYTHING)) };
+        extents.machine.0 = network.pinner();
         let bound = std::array::from_fn(|segment| segment == Address::FOREIGN.into());
-        Self {
+        Ok(Self {
             extents,
             is_lasting: false,
             mappings: [const { None }; 256],
             bound,
             bounce: vec![0; BOUNCE],
-            owner,
-        }
+            owner: arena.handle(),
+        })
     }
 
     /// Reads `len` bytes a part at a time, lets `change` see each with its offset, and writes it.
@@ -291,9 +297,7 @@ impl Memory for ArenaWindow {
             return self.extents.combine(kernel, into, with, data);
         }
         self.relay([with, into], data.len() as u64, |part, done| {
-            let (data, part) = (&data[done..][..part.len()], part.as_mut_ptr());
-            // SAFETY: the part is as long as the data, and apart from it.
-            unsafe { raw::combine(kernel, part, part, data) }
+            Linux::combine(kernel, part, None, &data[done..][..part.len()]);
         })
     }
 

@@ -24,7 +24,8 @@ pub(crate) fn start_engine(plan: &Plan, rank: u32, ticket: &Ticket) -> Result<()
     if engine == rank || plan.first_rank_of(engine) != rank {
         return Ok(());
     }
-    let named = super::variable(ENGINE_VARIABLE).map(PathBuf::from);
+    let named =
+        super::variable(ENGINE_VARIABLE).filter(|_| !plan.is_agent(engine)).map(PathBuf::from);
     let mut command = Command::new(named.clone().unwrap_or_else(find_command));
     command.args(named.is_none().then_some("engine")).stdin(Stdio::null());
     command.envs(ticket.variables(engine)).env(RANKS_VARIABLE, plan.ranks().to_string());

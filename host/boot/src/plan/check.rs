@@ -2,11 +2,14 @@
 
 use std::ops::RangeInclusive;
 
+use hydrant_core::card;
+
 use super::{Hosts, NetworkKind, Plan};
 use crate::settings::{DpdkSettings, LinkKind, OfiSettings, Placement, Settings, ValueError};
 
 /// The most ranks that one launcher starts.
 pub const MAX_RANKS: u32 = 1024;
+const _: () = assert!(MAX_RANKS as usize <= card::RANKS);
 /// The most stations on `dpdk`, where each needs a port for every other.
 pub const MAX_DPDK_STATIONS: u32 = 16;
 /// The most ports that DPDK, as usually built, gives one process.
@@ -51,6 +54,9 @@ pub enum PlanError {
     /// A list of placements of the wrong length.
     #[error("--progress lists {listed} placements: give one for all ranks, or one each ({ranks})")]
     Placements { listed: usize, ranks: u32 },
+    /// Firmware on a link that has no packets.
+    #[error("a card has an Ethernet port: use --progress firmware with --link auto, udp or dpdk")]
+    CardLink,
     /// No engine cores, or too many.
     #[error("--engine-cores must be from 1 to {MAX_ENGINE_CORES}, not {0}")]
     EngineCores(u32),
@@ -140,6 +146,13 @@ pub(super) fn max_medium(settings: &Settings) -> Result<(), PlanError> {
 pub(super) fn network(plan: &Plan) -> Result<(), PlanError> {
     let (settings, kinds) = (plan.settings(), (0..plan.ranks()).map(|rank| plan.network(rank)));
     let uses = |kind: NetworkKind| kinds.clone().any(|it| it == kind);
+    if plan.has_cards() {
+        if uses(NetworkKind::Shm) || uses(NetworkKind::Ofi) {
+            return Err(PlanError::CardLink);
+        } else if let Some(mtu) = settings.mtu.filter(|&mtu| mtu > card::MTU) {
+            return Err(PlanError::Mtu { mtu, max: card::MTU });
+        }
+    }
     for rank in 0..plan.ranks() {
         let first = plan.first_rank_of(plan.member_serving(rank));
         if plan.network(rank) != plan.network(first) {

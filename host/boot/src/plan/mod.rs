@@ -71,6 +71,10 @@ fn shares_memory(settings: &Settings) -> bool {
     matches!(settings.link[..], [LinkKind::Auto | LinkKind::Shm])
 }
 
+fn placement(settings: &Settings, rank: u32) -> Placement {
+    settings.progress[rank as usize % settings.progress.len()]
+}
+
 impl Plan {
     /// Lays out `ranks` ranks on one host, or says why the settings do not allow it.
     pub fn new(ranks: u32, settings: Settings) -> Result<Self, PlanError> {
@@ -82,7 +86,7 @@ impl Plan {
     pub fn across(hosts: Hosts, settings: Settings) -> Result<Self, PlanError> {
         let ranks = hosts.ranks();
         check::hosts(&hosts, &settings)?;
-        let nodes = if hosts.count() > 1 {
+        let mut nodes = if hosts.count() > 1 {
             hosts.runs()
         } else {
             let count = settings.nodes.unwrap_or(if shares_memory(&settings) { 1 } else { ranks });
@@ -90,6 +94,10 @@ impl Plan {
             (0..count).map(|node| (node * ranks).div_ceil(count)).collect()
         };
         check::layout(ranks, nodes.len() as u32, &settings)?;
+        let is_card = |rank: u32| placement(&settings, rank) == Placement::Firmware;
+        nodes.extend((1..ranks).filter(|&rank| is_card(rank - 1) || is_card(rank)));
+        nodes.sort_unstable();
+        nodes.dedup();
         check::engine_cores(&settings)?;
         check::max_medium(&settings)?;
         let (servers, stations) = (vec![0; ranks as usize], Vec::new());
@@ -156,9 +164,18 @@ impl Plan {
 
     /// A member in words, with its host unless the job is all on the launcher's.
     pub fn describe(&self, member: u32) -> String {
-        match self.hosts.are_named() {
+        let name = match self.is_agent(member) {
+            true => format!("the card of rank {}", self.first_rank_of(member)),
             false => self.role(member).to_string(),
-            true => format!("{} on {}", self.role(member), self.hosts.name(self.host_of(member))),
+        };
+        name + &self.whereabouts(member)
+    }
+
+    /// Its host as the end of a phrase, or nothing.
+    pub fn whereabouts(&self, member: u32) -> String {
+        match self.hosts.are_named() {
+            false => String::new(),
+            true => format!(" on {}", self.hosts.name(self.host_of(member))),
         }
     }
 
@@ -195,7 +212,9 @@ impl Plan {
     pub fn network(&self, member: u32) -> NetworkKind {
         let links = &self.settings.link;
         let link = match links[self.first_rank_of(member) as usize % links.len()] {
-            LinkKind::Auto if self.nodes() > 1 => self.settings.network.unwrap_or(LinkKind::Udp),
+            LinkKind::Auto if self.nodes() > 1 || self.has_cards() => {
+                self.settings.network.unwrap_or(LinkKind::Udp)
+            }
             link => link,
         };
         match link {
@@ -233,13 +252,29 @@ impl Plan {
     /// Who runs the protocol for `rank`.
     pub fn placement(&self, rank: u32) -> Placement {
         assert!(rank < self.ranks, "there is no rank {rank}");
-        let list = &self.settings.progress;
-        list[rank as usize % list.len()]
+        placement(&self.settings, rank)
     }
 
-    /// Whether an engine serves `rank`.
+    /// Whether an engine serves `rank`. A card counts as one.
     pub fn uses_engine(&self, rank: u32) -> bool {
-        self.placement(rank) == Placement::Engine
+        matches!(self.placement(rank), Placement::Engine | Placement::Firmware)
+    }
+
+    /// Whether any rank is on firmware.
+    pub fn has_cards(&self) -> bool {
+        self.settings.progress.contains(&Placement::Firmware)
+    }
+
+    /// Whether `member` is an engine that has a card run its one core.
+    pub fn is_agent(&self, member: u32) -> bool {
+        member >= self.ranks
+            && self.has_cards()
+            && self.placement(self.first_rank_of(member)) == Placement::Firmware
+    }
+
+    /// The sizes of the tables of `rank`'s core, but for its buffers.
+    pub fn limits(&self, rank: u32) -> Limits {
+        if self.placement(rank) == Placement::Firmware { Limits::CARD } else { Limits::HOST }
     }
 
     /// The number of engines: one for each node that has a rank that uses one.
@@ -258,9 +293,12 @@ impl Plan {
         self.ranks + self.engines
     }
 
-    /// The CPUs that these members need if none is to be shared: one for each rank and engine core.
+    /// The CPUs that these members need if none is to be shared: one for each rank, engine core,
+    /// card and agent.
     pub fn cores(&self, members: impl IntoIterator<Item = u32>) -> u32 {
-        members.into_iter().map(|member| self.stations_of(member).len().max(1) as u32).sum()
+        let cores =
+            |it: u32| self.stations_of(it).len().max(1) as u32 + u32::from(self.is_agent(it));
+        members.into_iter().map(cores).sum()
     }
 
     /// Which rank or engine `member` is.

@@ -57,6 +57,8 @@ pub enum Placement {
     Thread,
     /// Its node's engine process.
     Engine,
+    /// A card of its own, which makes it a node of its own.
+    Firmware,
 }
 
 /// What a process does while it has no work.
@@ -131,14 +133,14 @@ impl fmt::Display for PinMode {
 }
 
 macro_rules! words {
-    ($type:ident, $what:literal, $($word:literal => $variant:ident),+; unbuilt: $unbuilt:expr) => {
+    ($type:ident, $what:literal, $($word:literal => $variant:ident),+) => {
         impl FromStr for $type {
             type Err = ValueError;
 
             fn from_str(text: &str) -> Result<Self, ValueError> {
                 match text {
                     $($word => Ok(Self::$variant),)+
-                    _ => Err(refuse($what, text, &[$($word),+], $unbuilt)),
+                    _ => Err(unknown($what, text, &[$($word),+])),
                 }
             }
         }
@@ -154,24 +156,15 @@ macro_rules! words {
 }
 
 words!(LinkKind, "link", "auto" => Auto, "shm" => Shm, "udp" => Udp, "dpdk" => Dpdk,
-    "ofi" => Ofi; unbuilt: &[]);
-words!(Registration, "mode", "auto" => Auto, "strict" => Strict; unbuilt: &[]);
-words!(Pages, "kind of page", "auto" => Auto, "huge" => Huge, "small" => Small; unbuilt: &[]);
-words!(Placement, "placement", "inline" => Inline, "thread" => Thread, "engine" => Engine;
-    unbuilt: &["firmware"]);
+    "ofi" => Ofi);
+words!(Registration, "mode", "auto" => Auto, "strict" => Strict);
+words!(Pages, "kind of page", "auto" => Auto, "huge" => Huge, "small" => Small);
+words!(Placement, "placement", "inline" => Inline, "thread" => Thread, "engine" => Engine,
+    "firmware" => Firmware);
 words!(PinStrategy, "strategy", "firehose" => Firehose, "pin-everything" => PinEverything,
-    "rendezvous" => Rendezvous, "bounce" => Bounce; unbuilt: &[]);
-words!(OnFailure, "policy", "abort" => Abort, "continue" => Continue; unbuilt: &[]);
-words!(WaitMode, "wait mode", "sleep" => Sleep, "spin" => Spin; unbuilt: &[]);
-
-fn refuse(what: &str, text: &str, choices: &[&str], unbuilt: &[&str]) -> ValueError {
-    if unbuilt.contains(&text) {
-        let choices = choices.join(", ");
-        ValueError(format!("the {what} `{text}` is not built; the choices are {choices}"))
-    } else {
-        unknown(what, text, choices)
-    }
-}
+    "rendezvous" => Rendezvous, "bounce" => Bounce);
+words!(OnFailure, "policy", "abort" => Abort, "continue" => Continue);
+words!(WaitMode, "wait mode", "sleep" => Sleep, "spin" => Spin);
 
 /// Names a word that is not among `choices`, with the nearest one that is.
 pub(super) fn unknown(what: &str, text: &str, choices: &[&str]) -> ValueError {

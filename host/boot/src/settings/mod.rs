@@ -49,7 +49,7 @@ const NOT_SETTINGS: [&str; 8] = [
 ];
 
 /// Each option, and the variable that stands in for it.
-const NAMES: [(&str, &str); 22] = [
+const NAMES: [(&str, &str); 24] = [
     ("--link", "HYDRANT_LINK"),
     ("--progress", "HYDRANT_PROGRESS"),
     ("--engine-cores", "HYDRANT_ENGINE_CORES"),
@@ -72,6 +72,8 @@ const NAMES: [(&str, &str); 22] = [
     ("--dpdk-gateway", "HYDRANT_DPDK_GATEWAY"),
     ("--dpdk-pages", "HYDRANT_DPDK_PAGES"),
     ("--dpdk-args", "HYDRANT_DPDK_ARGS"),
+    ("--firmware", "HYDRANT_FIRMWARE"),
+    ("--qemu", "HYDRANT_QEMU"),
 ];
 
 /// Why a piece of text is not a value of its setting.
@@ -123,6 +125,10 @@ pub struct Settings {
     pub progress: Vec<Placement>,
     /// The most poll-mode threads in each engine. The default is one.
     pub engine_cores: Option<u32>,
+    /// The image that cards run, if not the stock one.
+    pub firmware: Option<String>,
+    /// The words of the command that plays a card, or none for the default.
+    pub qemu: Vec<String>,
     /// How many nodes to pretend there are.
     pub nodes: Option<u32>,
     /// Faults to inject into the network link.
@@ -158,6 +164,8 @@ impl Default for Settings {
             dpdk: DpdkSettings::default(),
             progress: vec![Placement::default()],
             engine_cores: None,
+            firmware: None,
+            qemu: Vec::new(),
             nodes: None,
             fault: None,
             mtu: None,
@@ -224,6 +232,8 @@ impl Settings {
             "--dpdk-args" => some_words(text).map(|words| self.dpdk.arguments = words),
             "--progress" => list(text).map(|list| self.progress = list),
             "--engine-cores" => number(text).map(|cores| self.engine_cores = Some(cores)),
+            "--firmware" => some_words(text).map(|_| self.firmware = Some(text.to_owned())),
+            "--qemu" => some_words(text).map(|words| self.qemu = words),
             "--nodes" => number(text).map(|nodes| self.nodes = Some(nodes)),
             "--fault" => text.parse().map(|rates| self.fault = Some(rates)),
             "--mtu" => number(text).map(|mtu| self.mtu = Some(mtu)),
@@ -338,6 +348,8 @@ impl Settings {
             shown(self.dpdk.gateway),
             unless(Pages::default(), self.dpdk.pages),
             joined(&self.dpdk.arguments, |it| words::escape(it), " "),
+            self.firmware.clone(),
+            joined(&self.qemu, |it| words::escape(it), " "),
         ]
     }
 

@@ -53,7 +53,7 @@ fn bad_values_are_named() {
         ("--link DPDK", "did you mean `dpdk`?"),
         ("--network shm", "the choices are udp, dpdk, ofi"),
         ("--progress threads", "did you mean `thread`?"),
-        ("--progress inline,firmware", "`firmware` is not built"),
+        ("--progress inline,frimware", "did you mean `firmware`?"),
         ("--progress engin", "did you mean `engine`?"),
         ("--progress inline,", "unknown placement ``"),
         ("--wait spinn", "did you mean `spin`?"),

@@ -55,9 +55,8 @@ fn share(plan: &Plan, members: &[u32], cores: &[Vec<usize>]) -> Vec<Vec<usize>> 
     let ranks = (0..ranks.len()).map(|index| rest[first(index)..first(index + 1)].to_vec());
 
     let mut polled = polled.into_iter();
-    let engines = engines
-        .iter()
-        .map(|&member| polled.by_ref().take(plan.stations_of(member).len()).collect());
+    let engines =
+        engines.iter().map(|&member| polled.by_ref().take(plan.cores([member]) as usize).collect());
     ranks.chain(engines).collect()
 }
 

@@ -60,8 +60,8 @@ struct SettingTexts {
     #[arg(long, value_name = "NAME|SUBNET")]
     interface: Option<String>,
 
-    /// Who runs the protocol: thread (default), inline or engine; one for all ranks, or one for
-    /// each [env: HYDRANT_PROGRESS]
+    /// Who runs the protocol: thread (default), inline, engine or firmware; one for all ranks, or
+    /// one for each [env: HYDRANT_PROGRESS]
     #[arg(long, value_name = "P[,P...]")]
     progress: Option<String>,
 
@@ -69,6 +69,16 @@ struct SettingTexts {
     /// [env: HYDRANT_ENGINE_CORES]
     #[arg(long, value_name = "K")]
     engine_cores: Option<String>,
+
+    /// The image that cards run, which may have native handlers of your own (default: the one
+    /// installed with this command) [env: HYDRANT_FIRMWARE]
+    #[arg(long, value_name = "IMAGE")]
+    firmware: Option<String>,
+
+    /// What plays a card, with any options of your own (default: qemu-system-riscv64)
+    /// [env: HYDRANT_QEMU]
+    #[arg(long, value_name = "COMMAND")]
+    qemu: Option<String>,
 
     /// Spread the ranks over K pretend nodes (default: 1, or one per rank on udp and dpdk)
     /// [env: HYDRANT_NODES]
@@ -80,7 +90,8 @@ struct SettingTexts {
     #[arg(long, value_name = "RATES")]
     fault: Option<String>,
 
-    /// The network link's IP MTU: 640 to 65535, or to 9000 on dpdk [env: HYDRANT_MTU]
+    /// The network link's IP MTU: 640 to 65535, or to 9000 on dpdk or with firmware
+    /// [env: HYDRANT_MTU]
     #[arg(long, value_name = "BYTES")]
     mtu: Option<String>,
 
@@ -180,6 +191,8 @@ impl Options {
             ("--link", &self.texts.link),
             ("--progress", &self.texts.progress),
             ("--engine-cores", &self.texts.engine_cores),
+            ("--firmware", &self.texts.firmware),
+            ("--qemu", &self.texts.qemu),
             ("--nodes", &self.texts.nodes),
             ("--fault", &self.texts.fault),
             ("--mtu", &self.texts.mtu),

@@ -1,5 +1,6 @@
 //! How each member is started.
 
+use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter};
 use std::process::{Command, Stdio};
 
@@ -52,7 +53,8 @@ pub fn prepare<'a>(
     for (index, (&member, entrance)) in members.iter().zip(entrances).enumerate() {
         let mut command = match plan.role(member) {
             Role::Rank(rank) => rank_command(programs, rank, index),
-            Role::Engine(_) => engine_command(programs)?,
+            Role::Engine(_) if plan.is_agent(member) => engine_command(None)?,
+            Role::Engine(_) => engine_command(programs.engine.as_ref())?,
         };
         command.env(RANKS_VARIABLE, plan.ranks().to_string());
         let door = match entrance {
@@ -82,11 +84,11 @@ fn rank_command(programs: &Programs, rank: u32, on_host: usize) -> Command {
     command
 }
 
-fn engine_command(programs: &Programs) -> io::Result<Command> {
-    let mut command = match &programs.engine {
+fn engine_command(named: Option<&OsString>) -> io::Result<Command> {
+    let mut command = match named {
         Some(program) => Command::new(program),
         None => Command::new(std::env::current_exe()?),
     };
-    command.args(programs.engine.is_none().then_some("engine")).env_remove(RANK_VARIABLE);
+    command.args(named.is_none().then_some("engine")).env_remove(RANK_VARIABLE);
     Ok(command)
 }

@@ -69,15 +69,13 @@ fn not_started(plan: &Plan, member: u32, programs: &Programs, errno: i32) -> Fai
     let exhausted = matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::OutOfMemory);
     let program = match plan.role(member) {
         Role::Rank(_) => programs.command.first(),
-        Role::Engine(_) => programs.engine.as_ref(),
+        Role::Engine(_) => programs.engine.as_ref().filter(|_| !plan.is_agent(member)),
     };
-    let name = plan.describe(member);
-    let place = name.strip_prefix(&plan.role(member).to_string()).unwrap_or_default().to_owned();
     match program {
         Some(program) if !exhausted => {
-            Failure::Program(program.display().to_string(), place, error)
+            Failure::Program(program.display().to_string(), plan.whereabouts(member), error)
         }
-        _ => Failure::Start(name, error),
+        _ => Failure::Start(plan.describe(member), error),
     }
 }
 

@@ -113,6 +113,15 @@ fn kill_an_engine(link: &'static str, work: &'static str) -> Trial {
     })
 }
 
+/// One card outlives a peer, and the other goes with its rank.
+fn kill_beside_cards(work: &'static str) -> Trial {
+    Trial::test(format!("a_card_outlives_a_peer::{work}"), move || {
+        let options = "--link udp --progress inline,firmware,firmware";
+        endure((3, options), work, &[2], &mut |ids| Process::new(&ids[2]).signal(Signal::KILL));
+        Ok(())
+    })
+}
+
 fn silence_a_node(progress: &'static str) -> Trial {
     Trial::test(format!("a_silent_node_is_given_up::{progress}"), move || {
         let options = format!("--nodes 2 --node-timeout 2 --progress {progress}");
@@ -131,8 +140,10 @@ pub fn trials() -> Vec<Trial> {
     let works = ["large", "messages", "large_reduce"];
     let engines = ["auto", "udp", "dpdk"].map(|link| works.map(|it| kill_an_engine(link, it)));
     let nodes = ["thread", "engine"].map(silence_a_node);
+    let cards = ["large", "messages", "large_reduce"].map(kill_beside_cards);
     nodes
         .into_iter()
+        .chain(cards)
         .chain(engines.into_iter().flatten())
         .chain((0..runs).map(kill_at_random))
         .collect()

@@ -33,6 +33,10 @@ fn launch(ranks: u32, options: &str, wrapper: &[&str], program: &str) -> Command
     if options.contains("engine") {
         command.arg("--engine").arg(&this);
     }
+    if options.contains("firmware") {
+        let target = this.ancestors().nth(3).unwrap();
+        command.arg("--firmware").arg(target.join("lib/hydrant/hydrant-trial-card"));
+    }
     command.arg("--").args(wrapper).arg(this).arg("rank").args(program.split(' '));
     command
 }

@@ -1,5 +1,8 @@
 //! Every kind of operation, as a step that checks its own data and can be repeated for ever.
 
+#[path = "triple.rs"]
+mod triple;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +13,8 @@ use hydrant::{
     Cause, Collective, Dim, GlobalPtr, InPlace, Job, Notice, Op, Operator, Rank, RequestHandler,
     Result, Segment, SegmentOptions, Team, within,
 };
+
+pub use self::triple::Triple;
 
 /// The words of each segment that are one rank's to write.
 const SPAN: usize = 1 << 15;
@@ -47,16 +52,6 @@ pub fn every_kind(first: Step) -> Result<()> {
         work(&Step { number: first.number + 1, ..first })?;
         first.team.barrier()
     })
-}
-
-pub struct Triple;
-
-impl Handler for Triple {
-    const NAME: &str = "triple";
-
-    fn run(call: &mut Call) -> Result<(), Trap> {
-        call.reply(&(3 * u64::from(call.arg(0)?)))
-    }
 }
 
 /// What the steps need, made while everybody lives.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
@@ -18,6 +18,16 @@ pub const HYDRANT: &str = env!("CARGO_BIN_EXE_hydrant");
 /// Far beyond what any job needs, even on a busy machine.
 const LIMIT: Duration = Duration::from_secs(180);
 const FINISHED: &str = "the end";
+
+/// Where `make images` puts them.
+pub fn images() -> PathBuf {
+    Path::new(HYDRANT).ancestors().nth(2).unwrap().join("lib/hydrant")
+}
+
+/// That of `firmware/trial`.
+pub fn trial_image() -> PathBuf {
+    images().join("hydrant-trial-card")
+}
 
 /// Tells the driver what this rank is about to do.
 pub fn announce(job: &Job, step: &str) {
@@ -35,16 +45,22 @@ pub struct Launch {
     ranks: u32,
     options: String,
     engine: Option<PathBuf>,
+    image: Option<PathBuf>,
 }
 
 impl Launch {
     pub fn new(ranks: u32, options: impl Into<String>) -> Self {
-        Self { ranks, options: options.into(), engine: None }
+        Self { ranks, options: options.into(), engine: None, image: None }
     }
 
     /// With this program in place of the stock engine.
     pub fn with_engine(self, program: PathBuf) -> Self {
         Self { engine: Some(program), ..self }
+    }
+
+    /// With this image in place of the stock one.
+    pub fn with_image(self, image: PathBuf) -> Self {
+        Self { image: Some(image), ..self }
     }
 
     /// A test that is named after `group` and the options, such as `common::n=2::link=udp`.
@@ -63,8 +79,9 @@ impl Launch {
         let link = env::var("SUITE_IN_PLACE_OF_UDP").unwrap_or("--link udp".into());
         let line =
             format!("run -n {} {} --no-pin", self.ranks, self.options.replace("--link udp", &link));
-        let engine = self.engine.iter().flat_map(|path| ["--engine", path.to_str().unwrap()]);
-        line.split_whitespace().chain(engine).chain(["--"]).map(str::to_owned).collect()
+        let named = [("--engine", &self.engine), ("--firmware", &self.image)];
+        let named = named.into_iter().filter_map(|(name, it)| Some([name, it.as_ref()?.to_str()?]));
+        line.split_whitespace().chain(named.flatten()).chain(["--"]).map(str::to_owned).collect()
     }
 
     /// The job under `launcher`, with ranks that run `program`.

@@ -45,6 +45,13 @@ const OTHERS: &[(u32, &str)] = &[
     (2, "--link ofi --ofi-provider udp;ofi_rxd --ofi-registration strict --progress thread"),
     (4, "--link auto --network ofi --ofi-provider tcp;ofi_rxm --nodes 2 --progress engine"),
     (2, "--link ofi --ofi-provider shm --progress inline FAULTS"),
+    // Cards.
+    (1, "--progress firmware"),
+    (2, "--link udp --progress inline,firmware"),
+    (2, "--link udp --progress firmware"),
+    (2, "--link udp --progress thread,firmware --fault loss=0.05"),
+    (4, "--link auto --progress engine,thread,firmware,inline"),
+    (2, "--link dpdk --max-medium 64K --progress firmware,engine"),
     // The most stations that dpdk joins.
     (16, "--link dpdk --progress engine"),
     // More senders than a mailbox has rings.
@@ -74,7 +81,11 @@ fn placements(ranks: u32) -> Vec<String> {
 }
 
 fn trial(ranks: u32, options: &str) -> Trial {
-    let traffic = if ranks == 1 || options.contains("--link shm") {
+    let traffic = if options == "--progress firmware" {
+        "any"
+    } else if options.contains("--fault") {
+        "lossy"
+    } else if ranks == 1 || options.contains("--link shm") {
         "none"
     } else if options.contains("FAULTS") {
         "damaged"

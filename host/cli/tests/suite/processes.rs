@@ -4,7 +4,7 @@ use std::fs;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use hydrant::{Job, Result};
-use rustix::process::getppid;
+use rustix::process::{Pid, getppid};
 
 use crate::support::Process;
 
@@ -20,13 +20,22 @@ pub fn ranks(job: &Job) -> Result<Vec<Process>> {
 
 /// The engines that this rank's own launcher started.
 pub fn engines() -> Vec<Process> {
-    let sibling = format!("\nPPid:\t{}\n", getppid().unwrap().as_raw_nonzero());
+    children_with(getppid().unwrap(), "\0engine\0")
+}
+
+pub fn children(parent: &Process) -> Vec<Process> {
+    children_with(parent.pid, "")
+}
+
+/// Those whose command line has this `ending`.
+fn children_with(parent: Pid, ending: &str) -> Vec<Process> {
+    let sibling = format!("\nPPid:\t{}\n", parent.as_raw_nonzero());
     let names = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name());
     let ids = names.filter_map(|name| name.to_str()?.parse::<u32>().ok());
     // Processes of other jobs may end at any moment.
     let read = |id, file| fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default();
     ids.filter(|&id| read(id, "status").contains(&sibling))
-        .filter(|&id| read(id, "cmdline").ends_with("\0engine\0"))
+        .filter(|&id| read(id, "cmdline").ends_with(ending))
         .map(|id| Process::new(&id.to_string()))
         .collect()
 }
@@ -41,9 +50,17 @@ pub fn is_stopped(process: &Process) -> bool {
 
 /// Any one of them could be serving the link.
 pub fn all_threads_are_stopped(process: &Process) -> bool {
+    all_threads_are(process, "State:\tT")
+}
+
+pub fn all_threads_are_asleep(process: &Process) -> bool {
+    all_threads_are(process, "State:\tS")
+}
+
+fn all_threads_are(process: &Process, state: &str) -> bool {
     let mut threads = fs::read_dir(format!("/proc/{}/task", id(process))).unwrap().flatten();
     threads.all(|thread| {
-        fs::read_to_string(thread.path().join("status")).is_ok_and(|it| it.contains("State:\tT"))
+        fs::read_to_string(thread.path().join("status")).is_ok_and(|it| it.contains(state))
     })
 }
 

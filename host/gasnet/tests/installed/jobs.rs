@@ -41,6 +41,7 @@ const COMMON: &[Layout] = &[
     Layout(Everything, Hydrant, 3, "udp", "inline"),
     Layout(Everything, Gasnetrun, 2, "dpdk", "engine"),
     Layout(Parsync, GasnetrunOfi, 4, "auto", "thread,inline,engine,thread"),
+    Layout(Seq, Gasnetrun, 2, "udp", "thread,firmware"),
 ];
 
 /// For the jobs that join in a way of their own.

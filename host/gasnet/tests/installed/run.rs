@@ -28,6 +28,12 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
             command.env_remove(name);
         }
     }
+    // The tests' prefixes have neither an image nor an emulator of their own.
+    let images = crate::prefix::built().with_file_name("lib").join("hydrant");
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    command.env("HYDRANT_FIRMWARE", images.join("hydrant-card"));
+    command
+        .env("PATH", std::env::join_paths(std::env::split_paths(&path).chain([images])).unwrap());
     command
 }
 

@@ -24,6 +24,7 @@ const COMMON: &[Layout] = &[
     Layout(2, "dpdk", "engine"),
     Layout(2, "shm", "engine"),
     Layout(2, "udp", "inline"),
+    Layout(2, "udp", "thread,firmware"),
     Layout(1, "shm", "thread"),
 ];
 

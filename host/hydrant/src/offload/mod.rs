@@ -26,15 +26,18 @@
 //! # Ok::<(), hydrant::Error>(())
 //! ```
 
+mod card;
 mod engine;
 mod grants;
 mod object;
 mod register;
 mod reply;
 
+pub use hydrant_core::card::{Happening, Trace, Vitals};
 pub use hydrant_core::handler::{Call, Handler, MAX_BYTES, MAX_GRANTS, MAX_HANDLERS, Trap};
 pub use hydrant_core::{Atomic, Number, Verb};
 
+pub use self::card::Card;
 pub use self::engine::Engine;
 pub use self::grants::Grants;
 pub use self::object::MAX_OBJECT;

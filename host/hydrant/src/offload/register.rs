@@ -19,7 +19,8 @@ pub struct Offloaded(pub(crate) u32);
 impl Job {
     /// Registers a native handler. *Collective*, so that no call can find it missing.
     ///
-    /// A panic in it fails one call. Nothing but its own care keeps it from looping for ever.
+    /// A panic in it fails one call, or on a card the whole node. Nothing but its own care keeps it
+    /// from looping for ever.
     ///
     /// # Errors
     ///
@@ -30,6 +31,12 @@ impl Job {
         self.register_offloaded(H::NAME, |index| {
             let licence = Licence { native: native.id, ..grants.check(self)? };
             self.install(index, licence.as_bytes(), &[native]).map_err(|error| match error.cause() {
+                Cause::Refused(_) if self.card().is_some() => Cause::Unloadable(format!(
+                    "the card has no handler {:?}: build an image with it, and give that to \
+                     `hydrant run --firmware`",
+                    H::NAME
+                ))
+                .into(),
                 Cause::Refused(_) => Cause::Unloadable(format!(
                     "the engine has no handler {:?}: build one with `hydrant::offload::Engine`, and \
                      give it to `hydrant run --engine`",
@@ -43,7 +50,8 @@ impl Job {
 
     /// Registers `function` of an eBPF object file as a handler. *Collective.*
     ///
-    /// The file has up to 4,096 instructions and 16 KiB of constants. All of a rank's have 1 MiB.
+    /// The file has up to 4,096 instructions and 16 KiB of constants. All of a rank's have 1 MiB,
+    /// or 96 KiB on a card.
     ///
     /// # Errors
     ///
@@ -71,7 +79,8 @@ impl Job {
             };
             self.install(index, licence.as_bytes(), &[]).map_err(|error| match error.cause() {
                 Cause::Refused(_) => {
-                    refuse("this rank's handlers would have more than 1 MiB in all")
+                    let most = self.policy.plan.limits(self.rank()).programs >> 10;
+                    refuse(&format!("this rank's handlers would have more than {most} KiB in all"))
                 }
                 _ => error,
             })

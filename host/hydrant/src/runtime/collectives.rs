@@ -12,9 +12,9 @@ use super::tags::{Failure, Tag};
 use super::teams::{Teams, WORLD};
 use super::workspace::{Lease, Workspace};
 use super::{BURST, Remote};
+use crate::Result;
 use crate::collective::{Combiner, Prepared};
 use crate::error::broken;
-use crate::{MAX_COLLECTIVES, Result};
 
 /// Who waits for a collective.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,8 @@ pub(crate) struct Collectives {
     /// By ticket.
     pub(super) runs: Vec<Option<Run>>,
     free: Vec<Ticket>,
+    /// How many the core has room for.
+    most: usize,
     /// What the job has running for its barrier, and for a call through the launcher.
     own: [Option<Ticket>; 2],
     /// The last one started is waiting for more.
@@ -45,12 +47,13 @@ pub(crate) struct Collectives {
 }
 
 impl Collectives {
-    pub fn new(workspace: Extent, ranks: u32) -> Self {
+    pub fn new(workspace: Extent, ranks: u32, most: usize) -> Self {
         Self {
             teams: Teams::new(),
             workspace: Workspace::new(workspace, ranks),
-            runs: Vec::with_capacity(MAX_COLLECTIVES),
-            free: Vec::with_capacity(MAX_COLLECTIVES),
+            runs: Vec::with_capacity(most),
+            free: Vec::with_capacity(most),
+            most,
             own: [None; 2],
             holding: false,
         }
@@ -58,7 +61,7 @@ impl Collectives {
 
     #[inline]
     fn has_ticket(&self) -> bool {
-        !self.free.is_empty() || self.runs.len() < MAX_COLLECTIVES
+        !self.free.is_empty() || self.runs.len() < self.most
     }
 
     #[inline]

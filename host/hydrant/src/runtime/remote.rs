@@ -86,13 +86,14 @@ impl Remote {
             Placement::Inline(Box::new(inline)),
             Tags::new(tallies, obituary),
             workspace,
-            plan,
+            (plan, rank),
             kicker,
         ))
     }
 
     /// Also returns the rings on which messages arrive.
     pub fn engine(
+        rank: Rank,
         plan: &Plan,
         end: HostEnd<'static>,
         layout: Layout,
@@ -102,19 +103,29 @@ impl Remote {
     ) -> (Self, Incoming) {
         let tags = Tags::new(end.tallies, obituary);
         let (offloaded, incoming) = Offloaded::new(end, layout, bell);
-        (Self::new(Placement::Engine(Box::new(offloaded)), tags, workspace, plan, kicker), incoming)
+        (
+            Self::new(
+                Placement::Engine(Box::new(offloaded)),
+                tags,
+                workspace,
+                (plan, rank),
+                kicker,
+            ),
+            incoming,
+        )
     }
 
     fn new(
         placement: Placement,
         tags: Tags,
         workspace: Extent,
-        plan: &Plan,
+        (plan, rank): (&Plan, Rank),
         kicker: Kicker,
     ) -> Self {
         let (ranks, pinning) = (plan.ranks(), plan.pinning());
         let (watch, own) = (Watch::new(kicker), Box::new([None; _]));
-        let collectives = Collectives::new(workspace, ranks);
+        let most_collectives = plan.limits(rank).collectives.into();
+        let collectives = Collectives::new(workspace, ranks, most_collectives);
         Self { placement, tags, collectives, watch, pushes: 0, own, ranks, pinning }
     }
 
@@ -316,7 +327,7 @@ impl Remote {
     /// Lends what pins this process's memory.
     pub fn with_pinner<R>(&mut self, work: impl FnOnce(&mut dyn Pinner) -> R) -> R {
         match &mut self.placement {
-            Placement::Inline(inline) => work(&mut *inline.memory.pinner),
+            Placement::Inline(inline) => work(&mut *inline.memory.machine.0),
             Placement::Engine(_) => work(&mut Mlock),
         }
     }

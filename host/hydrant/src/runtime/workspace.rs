@@ -5,7 +5,7 @@
 
 use hydrant_core::collective::Roster;
 use hydrant_core::handler::bpf::{MAX_CONSTANTS, MAX_INSTRUCTIONS};
-use hydrant_offload::{Extent, WORKSPACE, raw};
+use hydrant_offload::{Extent, WORKSPACE, discard};
 
 use crate::{MAX_COLLECTIVES, MAX_TEAMS};
 
@@ -77,7 +77,7 @@ impl Workspace {
         let (class, cold) = (usize::from(lease.class), lease.class > 0 && lease.index >= WARM);
         if cold {
             // SAFETY: the desk is whole pages of the workspace, and its collective is over.
-            unsafe { raw::discard(self.extent.at(lease.offset()), CLASSES[class].0 as usize) };
+            unsafe { discard(self.extent.at(lease.offset()), CLASSES[class].0 as usize) };
         }
         self.free[class][usize::from(cold)].push(lease.index);
     }

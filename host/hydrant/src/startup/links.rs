@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use hydrant_boot::{BootError, Bootstrap, NetworkKind, Plan};
+use hydrant_core::card;
 use hydrant_offload::link::ofi::SharedName;
 use hydrant_offload::link::{DpdkConfig, DpdkLink, DpdkMesh, ShmLink, UdpLink};
 use hydrant_offload::{BellPull, Handle, Port};
@@ -103,8 +104,17 @@ impl Unconnected {
                 Self::Shm(own.map(|_| ShmLink::new().map_err(setup)).collect::<Result<_>>()?)
             }
             NetworkKind::Udp => {
-                let bind = |_| UdpLink::bind_to(site.address, &site.interface, mtu).map_err(setup);
-                Self::Udp(own.map(bind).collect::<Result<_>>()?)
+                let bind =
+                    |mtu| UdpLink::bind_to(site.address, &site.interface, mtu).map_err(setup);
+                let open = |_| match bind(mtu)? {
+                    link if site.plan.has_cards()
+                        && link.path().mtu + IP_UDP_HEADERS > card::MTU =>
+                    {
+                        bind(Some(card::MTU))
+                    }
+                    link => Ok(link),
+                };
+                Self::Udp(own.map(open).collect::<Result<_>>()?)
             }
             NetworkKind::Dpdk => {
                 let config = DpdkConfig {

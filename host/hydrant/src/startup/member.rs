@@ -18,7 +18,8 @@ use super::links::{Contact, Site, Unconnected};
 use crate::error::{from_boot, setup};
 use crate::{Error, Result};
 
-/// A rank has one bell, and an engine one for each core. There is a contact for each station.
+/// A rank has one bell, and an engine one for each core. An agent has a second, for its card.
+/// There is a contact for each station.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Card {
     arena: Option<Handle>,
@@ -47,7 +48,7 @@ impl<'a> Member<'a> {
         arena: Option<&Arena>,
     ) -> Result<(Self, Vec<Network>), Failure> {
         let stations = boot.plan().stations_of(boot.member()).len();
-        let bells = (0..stations.max(1))
+        let bells = (0..stations.max(1) + usize::from(boot.plan().is_agent(boot.member())))
             .map(|_| Bell::new())
             .collect::<Result<Vec<_>, _>>()
             .map_err(setup)?;
@@ -110,6 +111,11 @@ impl<'a> Member<'a> {
         )
     }
 
+    /// The bell of the card that serves `rank`, which is still to be told of its console.
+    pub fn reach_card(&mut self, rank: Rank) -> Result<BellPull, SystemError> {
+        self.reach(self.boot.plan().member_serving(rank), 1, Listener::Core)
+    }
+
     fn reach_stations(&mut self) -> Result<Vec<BellPull>> {
         (0..self.boot.plan().stations())
             .map(|station| self.reach_station(station).map_err(setup))
@@ -135,13 +141,17 @@ impl<'a> Member<'a> {
         Ok(Steps::new(rank, neighbours.start, ways))
     }
 
-    pub fn part(self) -> Result<(Vec<Bell>, Manner), Failure> {
-        self.boot.exchange(Scope::Members, "join", &[])?;
-        let manner = match self.boot.plan().settings().wait {
+    pub fn manner(&self) -> Manner {
+        match self.boot.plan().settings().wait {
             WaitMode::Spin => Manner::Spin,
             WaitMode::Sleep if self.boot.crowded() => Manner::Crowded,
             WaitMode::Sleep => Manner::Roomy,
-        };
+        }
+    }
+
+    pub fn part(self) -> Result<(Vec<Bell>, Manner), Failure> {
+        self.boot.exchange(Scope::Members, "join", &[])?;
+        let manner = self.manner();
         Ok((self.bells, manner))
     }
 }

@@ -3,7 +3,9 @@
 //! Each member makes what it owns and hands out a card; then opens what the others' cards name;
 //! then waits until all have done so, since a card is good only while its owner lives.
 
+mod card;
 mod ethernet;
+mod image;
 mod links;
 mod member;
 mod ofi;
@@ -62,11 +64,18 @@ pub(crate) fn join() -> Result<Job> {
     let obituary = Obituary::new(plan.ranks());
     let news = (kicker.clone(), obituary.clone());
     let workspace = arena.workspace().map_err(setup)?;
+    let is_on_card = plan.placement(rank) == Placement::Firmware;
+    let console = is_on_card.then(|| arena.console()).transpose().map_err(setup)?;
     let (mut remote, incoming) = match (ends.endpoint, networks.pop()) {
         (Some(end), _) => {
             allow_engine(&member.cards[plan.member_serving(rank) as usize].bells[0]);
-            let bell = member.reach_station(plan.station_of(rank)).map_err(setup)?;
-            let (remote, incoming) = Remote::engine(&plan, end, layout, workspace, bell, news);
+            let bell = match &console {
+                Some(console) => member.reach_card(rank).map(|bell| bell.for_card(console)),
+                None => member.reach_station(plan.station_of(rank)),
+            };
+            let bell = bell.map_err(setup)?;
+            let (remote, incoming) =
+                Remote::engine(rank, &plan, end, layout, workspace, bell, news);
             (remote, Some(incoming))
         }
         (None, network) => {
@@ -129,6 +138,7 @@ pub(crate) fn join() -> Result<Job> {
         has_left: false.into(),
         max_medium: layout.payload,
         memory,
+        console,
     };
     if plan.hosts().count() > 1 {
         probe::probe(&job)?;
@@ -145,17 +155,28 @@ pub(crate) fn serve_engine(natives: &'static [Native]) -> Result<()> {
     let plan = boot.plan();
     allow_descriptors(2 * plan.ranks_of_engine(number).len() as u64 + u64::from(plan.stations()));
     let obituary = Obituary::new(plan.ranks());
-    let (cores, manner) = match start_engine(&mut boot, natives, &obituary) {
-        Ok(started) => started,
-        // The ranks never joined, which is their business.
-        Err(Failure::Boot(BootError::Dismissed)) => return Ok(()),
-        Err(failure) => return Err(failure.into_error()),
+    let outcome = match plan.is_agent(boot.member()) {
+        true => card::serve(&mut boot, obituary),
+        false => run_cores(&mut boot, natives, obituary),
     };
+    match outcome {
+        // The ranks never joined, which is their business.
+        Ok(()) | Err(Failure::Boot(BootError::Dismissed)) => Ok(()),
+        Err(failure) => Err(failure.into_error()),
+    }
+}
+
+fn run_cores(
+    boot: &mut Bootstrap,
+    natives: &'static [Native],
+    obituary: Arc<Obituary>,
+) -> Result<(), Failure> {
+    let (cores, manner) = start_engine(boot, natives, &obituary)?;
     let kickers = Vec::from_iter(cores.iter().map(|(_, bell)| bell.kicker()));
     let wake = move |_| kickers.iter().for_each(Kicker::kick);
     let _listener =
         boot.take_hotline().map(|it| failure::Listener::start(it, obituary, wake)).transpose()?;
-    let (boot, count) = (&boot, cores.len());
+    let (boot, count) = (&*boot, cores.len());
     std::thread::scope(|threads| {
         for (index, (mut engine, bell)) in cores.into_iter().enumerate() {
             let serve = move || {

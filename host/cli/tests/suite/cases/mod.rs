@@ -106,8 +106,9 @@ fn check_traffic(traffic: &str, counters: Counters) {
         "none" => counters == Counters::default(),
         "clean" => frames_sent > 0 && frames_received > 0 && corrupt + malformed + foreign == 0,
         "damaged" => corrupt > 0 && counters.duplicates > 0 && counters.retransmitted > 0,
+        "lossy" => counters.retransmitted > 0,
         "any" => true,
-        _ => panic!("traffic is none, clean, damaged or any, not {traffic}"),
+        _ => panic!("traffic is none, clean, lossy, damaged or any, not {traffic}"),
     };
     assert!(as_expected, "the traffic should be {traffic}: {counters:?}");
     assert_eq!(counters.refused, 0, "a bad address got as far as its target");

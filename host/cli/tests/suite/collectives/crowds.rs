@@ -15,7 +15,7 @@ fn one_too_many_waits_for_room(job: &Job) -> Result<()> {
     job.wait_until(|| job.rank() == 0 || go.local()[0].get() == 1)?;
     job.scope(|group| {
         for (index, sum) in sums.iter_mut().enumerate() {
-            if index == MAX_COLLECTIVES && job.rank() == 0 && job.ranks() > 1 {
+            if index == job.max_collectives() && job.rank() == 0 && job.ranks() > 1 {
                 let extra = immediate(|| group.collective(&team, Collective::barrier()));
                 assert_eq!(cause(extra), Cause::Declined);
                 (1..job.ranks()).try_for_each(|rank| job.write(go.at(rank, 0), 1))?;

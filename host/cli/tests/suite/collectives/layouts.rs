@@ -26,6 +26,7 @@ const LAYOUTS: &[(u32, &str)] = &[
     (1, "--progress inline"),
     (1, "--progress engine"),
     (3, "--link ofi --ofi-provider tcp;ofi_rxm --progress MIXED"),
+    (3, "--link udp --progress firmware,inline,engine"),
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -14,12 +14,13 @@ mod stopped;
 mod traps;
 pub mod twins;
 
+use hydrant::offload::{Call, Handler, MAX_BYTES, Trap};
 use hydrant::{Job, Result};
 use libtest_mimic::Trial;
 
 pub use self::engines::engine;
 use self::kit::Kit;
-use crate::launch::{Launch, announce, announce_end};
+use crate::launch::{Launch, announce, announce_end, trial_image};
 use crate::matrix::FAULTS;
 
 type Case = (&'static str, fn(&Job, &Kit) -> Result<()>);
@@ -44,7 +45,13 @@ const LAYOUTS: &[(u32, &str, &str)] = &[
     (2, "--link udp --mtu 1500 --max-medium 64K --progress thread,engine", "-Os,-fdata-sections"),
     (2, "--link udp --mtu 640 --progress inline,engine FAULTS", "-O2,-mcpu=v2"),
     (2, "--link ofi --ofi-provider shm --progress engine,thread", "-O2"),
+    (2, "--link udp --progress thread,firmware", "-O2"),
 ];
+
+/// A panic without its message.
+fn unwind() -> Result<(), Trap> {
+    std::panic::resume_unwind(Box::new(()))
+}
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
@@ -59,10 +66,13 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-/// Native handlers get this program as their engine, and eBPF ones the stock engine.
+/// Native handlers get this program as their engine and the trial image, and eBPF ones the stock.
 fn launch(ranks: u32, options: &str, kit: &str) -> Launch {
     let launch = Launch::new(ranks, options.replace("FAULTS", FAULTS));
-    if kit == "native" { launch.with_engine(std::env::current_exe().unwrap()) } else { launch }
+    match kit {
+        "native" => launch.with_engine(std::env::current_exe().unwrap()).with_image(trial_image()),
+        _ => launch,
+    }
 }
 
 /// A job that has to pass the cases whose names contain `filter`.

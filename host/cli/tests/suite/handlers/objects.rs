@@ -133,7 +133,7 @@ fn room_runs_out(job: &Job, _: &Kit) -> Result<()> {
             refusal => break refusal,
         }
     };
-    assert_refused(refusal, "more than 1 MiB in all");
+    assert_refused(refusal, "more than 1024 KiB in all");
     assert!((20..30).contains(&loaded.len()), "{} of about 40 KB fitted", loaded.len());
     assert_all_work(job, &loaded)
 }

@@ -25,6 +25,7 @@ pub fn trials() -> Vec<Trial> {
             "--link shm --progress engine",
             "--link udp --progress inline,engine,thread FAULTS",
             "--link dpdk --progress engine",
+            "--link udp --progress inline,firmware,engine",
         ] {
             trials.push(trial(3, options, kit, "its_engine_serves passed_calls_wait_for_it"));
         }

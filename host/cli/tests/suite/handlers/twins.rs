@@ -1,6 +1,6 @@
-//! The native handlers. `twins.c` has each again, under its name.
+//! The native handlers. `twins.c` has each again, under its name, and `firmware/trial` has this file.
 
-use hydrant::offload::{Engine, Handler, MAX_BYTES, Trap};
+use super::{Call, Handler, MAX_BYTES, Trap, unwind};
 
 macro_rules! handlers {
     ($($(#[$doc:meta])* $type:ident, $name:literal, |$call:ident| $body:block)*) => {
@@ -11,12 +11,13 @@ macro_rules! handlers {
             impl Handler for $type {
                 const NAME: &str = $name;
 
-                fn run($call: &mut hydrant::offload::Call) -> Result<(), Trap> $body
+                fn run($call: &mut Call) -> Result<(), Trap> $body
             }
         )*
 
-        pub fn engine() -> Engine {
-            Engine::new()$(.handler::<$type>())*
+        #[cfg(not(target_os = "none"))]
+        pub fn engine() -> hydrant::offload::Engine {
+            hydrant::offload::Engine::new()$(.handler::<$type>())*
         }
     };
 }
@@ -117,7 +118,7 @@ handlers! {
             _ if deed == Deed::PassAndReply as u32 => call.pass_on().and(call.reply(&word)),
             _ if deed == Deed::ReplyAndRefuse as u32 => call.reply(&word).and(Err(Trap::Refused)),
             _ if deed == Deed::PassAndRefuse as u32 => call.pass_on().and(Err(Trap::Refused)),
-            _ if deed == Deed::Unwind as u32 => std::panic::resume_unwind(Box::new(())),
+            _ if deed == Deed::Unwind as u32 => unwind(),
             _ => panic!("as the test asked"),
         }
     }

@@ -12,6 +12,7 @@ mod allocation;
 mod away;
 mod discord;
 mod endings;
+mod firmware;
 mod garbage;
 mod impatient;
 mod large;
@@ -44,6 +45,8 @@ const SCENES: &[Scene] = &[
     (away::PROGRAMS, away::trials),
     (discord::PROGRAMS, discord::trials),
     (endings::PROGRAMS, endings::trials),
+    (firmware::failures::PROGRAMS, firmware::failures::trials),
+    (firmware::service::PROGRAMS, firmware::service::trials),
     (garbage::PROGRAMS, garbage::trials),
     (impatient::PROGRAMS, impatient::trials),
     (large::PROGRAMS, large::trials),
@@ -74,6 +77,7 @@ const PAIRS: &[&str] = &[
     "--link dpdk --progress engine",
     "--link dpdk --progress inline,engine",
     "--link ofi --ofi-provider tcp;ofi_rxm --progress thread,engine",
+    "--link udp --progress thread,firmware",
 ];
 
 pub fn trials() -> Vec<Trial> {

@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         "--link udp --nodes 2 --progress inline,inline,engine,engine",
         "--link dpdk --nodes 2 --progress inline,inline,engine,engine",
         "--link auto --nodes 2 --progress engine",
+        "--link udp --progress inline,inline,firmware,engine",
         "--link dpdk --nodes 2 --progress engine --fault loss=0.1,dup=0.05,reorder=0.1",
     ];
     let held_up = [

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use hydrant_core::ethernet::HEADERS;
 use hydrant_core::link::Path;
 use hydrant_dpdk_sys::{Error, MAX_FRAME, MAX_PORTS, Memif, Role, Setup};
 
 use super::DpdkLink;
-use super::headers::HEADERS;
 use crate::link::{LinkError, MAX_IP_MTU, frame_room};
 
 /// The most stations in a job. Each has a port for every other, and polls them all.

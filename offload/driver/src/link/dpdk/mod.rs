@@ -1,20 +1,18 @@
 //! Frames as Ethernet/IPv4/UDP packets on DPDK ports.
 
-mod checksum;
-pub(super) mod headers;
 mod mesh;
 pub(super) mod own;
 
 use std::mem;
 
 use hydrant_core::Rank;
+use hydrant_core::ethernet::{HEADERS, Headers};
 use hydrant_core::link::{Link, Path};
 use hydrant_dpdk_sys::{BURST, Ports};
 
 pub use mesh::{DpdkConfig, DpdkMesh, MAX_DPDK_STATIONS};
 
 use super::LinkError;
-use headers::{HEADERS, Headers};
 use own::OwnFrames;
 
 /// Staged frames leave once they add up to this, while they are still in the nearest cache.

@@ -3,10 +3,9 @@
 use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use hydrant_core::ethernet::Mac;
 use zerocopy::network_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
-
-use crate::link::dpdk::headers::Mac;
 
 pub(super) const ETHERTYPE_ARP: u16 = 0x0806;
 /// Ethernet's shortest packet, to which not every port pads.

@@ -6,6 +6,7 @@
 
 use std::net::Ipv4Addr;
 
+use hydrant_core::ethernet::{ETHERTYPE_IPV4, PROTOCOL_UDP};
 use libc::{
     BPF_ABS, BPF_ADD, BPF_ALU, BPF_H, BPF_IMM, BPF_JEQ, BPF_JMP, BPF_LD, BPF_MISC, BPF_MOD,
     BPF_RET, BPF_SUB, BPF_W, BPF_X, SKF_AD_HATYPE, SKF_AD_IFINDEX, SKF_AD_OFF, SKF_AD_PKTTYPE,
@@ -13,7 +14,6 @@ use libc::{
 };
 
 use super::arp::ETHERTYPE_ARP;
-use crate::link::dpdk::headers::{ETHERTYPE_IPV4, PROTOCOL_UDP};
 
 /// Offsets from the start of the IP header.
 pub(super) const PROTOCOL: i32 = 9;

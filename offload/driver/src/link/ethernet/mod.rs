@@ -23,6 +23,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
+use hydrant_core::ethernet::Mac;
 use hydrant_core::{Link, Path, Rank};
 use hydrant_dpdk_sys::{BURST, Queue};
 use rustix::event::epoll;
@@ -33,7 +34,6 @@ pub use open::{EthernetConfig, EthernetPort};
 pub use port::PortName;
 pub use routes::Peer;
 
-use super::dpdk::headers::Mac;
 use super::dpdk::own::OwnFrames;
 use arp::{ARP_LEN, Hops};
 use inbox::Inbox;

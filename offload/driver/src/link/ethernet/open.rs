@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hydrant_core::ethernet::{Mac, PORT};
 use hydrant_core::link::{MIN_MTU, Path};
 use hydrant_dpdk_sys::{Device, DeviceConfig, Driver, Queue};
 
@@ -14,7 +15,6 @@ use super::kernel::{self, Sockets};
 use super::routes::{Peer, Place, Road};
 use super::{EthernetError, EthernetLink, PortName, Shared, sys, xdp};
 use crate::link::IP_UDP_HEADERS;
-use crate::link::dpdk::headers::{Mac, PORT};
 use crate::link::dpdk::own::OwnFrames;
 
 const USUAL_MTU: usize = 1500;

@@ -5,13 +5,13 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
+use hydrant_core::ethernet::{HEADERS, Headers, Mac};
 use hydrant_dpdk_sys::{BURST, Queue};
 
 use super::Shared;
 use super::arp::{ARP_LEN, Arp};
 use super::routes::Route;
 use super::waiting::{Due, Waiting};
-use crate::link::dpdk::headers::{HEADERS, Headers, Mac};
 
 pub(super) struct Wire {
     shared: Arc<Shared>,

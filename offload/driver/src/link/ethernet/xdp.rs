@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use super::error::failed;
 use super::filter::{CHECKSUM, DESTINATION, DESTINATION_PORT, PROTOCOL, PSEUDO_HEADER};
 use super::{EthernetError, sys};
-use crate::link::dpdk::headers::{ETHERTYPE_IPV4, HEADERS, IPV4_PLAIN, PROTOCOL_UDP};
+use hydrant_core::ethernet::{ETHERTYPE_IPV4, HEADERS, IPV4_PLAIN, PROTOCOL_UDP};
 
 const LOAD_WORD: u8 = 0x61;
 const LOAD_HALF: u8 = 0x69;

@@ -57,7 +57,7 @@ fn passing(program: &'static str, ranks: u32, common: &str, layouts: &[&str]) ->
     let trial = |layout: &&str| {
         let options = format!("{layout} {common}").trim().to_owned();
         Launch::new(ranks, &options).trial(&format!("pinning::{program}"), move |launch| {
-            let suite = user::Executable::this()?;
+            let suite = user::Executable::this(options.contains("firmware"))?;
             let mut command = suite.command();
             command.args(launch.arguments()).arg(suite.path()).args(["rank", "pinning"]);
             command.env(CHOSEN, program).env(locks::OPTIONS, options);

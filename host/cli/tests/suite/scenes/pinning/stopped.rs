@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
     let layouts = [
         "--link udp --progress engine",
         "--link dpdk --progress inline,engine",
+        "--link udp --progress inline,firmware",
         "--link dpdk --progress engine --fault loss=0.1,dup=0.05,reorder=0.1",
     ];
     let options = "--pinning firehose,strict --pin-budget 256K";

@@ -27,22 +27,32 @@ pub struct Executable {
 }
 
 impl Executable {
-    pub fn this() -> io::Result<Self> {
+    /// With `images`, it is always a copy, which has those where an installed `hydrant` would.
+    pub fn this(images: bool) -> io::Result<Self> {
         static COPIES: AtomicU32 = AtomicU32::new(0);
         let original = env::current_exe()?;
         let is_open = |it: &Path| fs::metadata(it).is_ok_and(|it| it.permissions().mode() & 5 == 5);
-        if !geteuid().is_root() || original.ancestors().all(is_open) {
+        if !images && (!geteuid().is_root() || original.ancestors().all(is_open)) {
             return Ok(Self { path: original, folder: None });
         }
         let number = COPIES.fetch_add(1, Ordering::Relaxed);
         let folder =
             Path::new("/tmp").join(format!("hydrant-suite-{}-{number}", std::process::id()));
         fs::DirBuilder::new().mode(0o700).create(&folder)?;
-        let copy = Self { path: folder.join("suite"), folder: Some(folder.clone()) };
-        fs::set_permissions(folder, fs::Permissions::from_mode(0o755))?;
+        let copy = Self { path: folder.join("bin/suite"), folder: Some(folder.clone()) };
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o755))?;
         // Another thread's child would inherit a file that we were writing, and keep it from running.
-        let status = Command::new("install").arg("-m755").args([&original, &copy.path]).status()?;
-        status.success().then_some(copy).ok_or_else(|| io::Error::other("cannot copy the suite"))
+        let install = |from: &Path, to: &Path| {
+            let status = Command::new("install").arg("-Dm755").args([from, to]).status()?;
+            status.success().then_some(()).ok_or_else(|| io::Error::other("cannot copy the suite"))
+        };
+        install(&original, &copy.path)?;
+        if images {
+            for file in fs::read_dir(crate::launch::images())?.flatten() {
+                install(&file.path(), &folder.join("lib/hydrant").join(file.file_name()))?;
+            }
+        }
+        Ok(copy)
     }
 
     pub fn path(&self) -> &Path {

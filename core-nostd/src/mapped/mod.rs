@@ -1,14 +1,36 @@
 //! A rank's memory as loads and stores.
 
-use std::ptr;
+pub mod raw;
 
-use hydrant_core::collective::Kernel;
-use hydrant_core::rma::Home;
-use hydrant_core::{Address, Atomic, Fault, Grid, Memory};
+use core::{ptr, slice};
 
-use crate::{Pinner, raw};
+use crate::collective::Kernel;
+use crate::rma::Home;
+use crate::{Address, Atomic, Fault, Grid, Memory};
 
-/// Where some memory is in a process.
+/// What differs between the machines that map a rank's memory. `()` can pin nothing.
+pub trait Machine: Default {
+    /// Pins all of a range, or none.
+    fn pin(&mut self, _range: Extent) -> Result<(), Fault> {
+        Err(Fault::Unpinnable)
+    }
+
+    /// Unpins a range that is pinned.
+    fn unpin(&mut self, _range: Extent) {}
+
+    /// Stores in `into` the numbers of `with`, or else its own, combined with `data`.
+    #[inline(always)]
+    fn combine(kernel: Kernel, into: &mut [u8], with: Option<&[u8]>, data: &[u8]) {
+        match with {
+            None => kernel.accumulate(into, data),
+            Some(with) => kernel.merge(into, with, data),
+        }
+    }
+}
+
+impl Machine for () {}
+
+/// Where some memory is in an address space.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
     /// The address of its first byte, whose provenance is exposed.
@@ -19,7 +41,7 @@ pub struct Extent {
 
 impl Extent {
     /// That in which an offset is a virtual address.
-    pub(crate) const EVERYTHING: Self = Self { start: 0, len: u64::MAX };
+    pub const EVERYTHING: Self = Self { start: 0, len: u64::MAX };
 
     /// The extent of `len` bytes at `start`.
     pub fn new(start: *mut u8, len: usize) -> Self {
@@ -42,15 +64,15 @@ impl Extent {
 
 /// The segments of one rank with their generations, its board, its workspace, and what private
 /// and foreign addresses mean.
-pub struct Extents {
+pub struct Extents<M> {
     extents: [Option<(u16, Extent)>; Address::FOREIGN as usize + 1],
     /// By segment, whether its addresses outlast it.
     lasting: [bool; 256],
     /// What pins its paged segments.
-    pub pinner: Box<dyn Pinner>,
+    pub machine: M,
 }
 
-impl Extents {
+impl<M: Machine> Extents<M> {
     /// For a core in its rank's own process, where a private address is a virtual one.
     ///
     /// # Safety
@@ -62,10 +84,12 @@ impl Extents {
         unsafe { Self::new(board, workspace, Extent::EVERYTHING, None) }
     }
 
+    /// For a core anywhere.
+    ///
     /// # Safety
     ///
     /// The extents stay valid, but for `foreign`, which is never read or written through this.
-    pub(crate) unsafe fn new(
+    pub unsafe fn new(
         board: Extent,
         workspace: Extent,
         private: Extent,
@@ -76,7 +100,7 @@ impl Extents {
         extents[usize::from(Address::PRIVATE)] = Some((0, private));
         extents[usize::from(Address::WORKSPACE)] = Some((0, workspace));
         extents[usize::from(Address::FOREIGN)] = foreign.map(|extent| (0, extent));
-        Self { extents, lasting: [false; _], pinner: Box::new(crate::Mlock) }
+        Self { extents, lasting: [false; _], machine: M::default() }
     }
 
     /// Sets a segment with its generation, or clears it.
@@ -115,7 +139,7 @@ impl Extents {
     }
 
     /// Where a grid's origin is, and how many of its pieces `len` bytes are.
-    pub(crate) fn find_grid(
+    pub fn find_grid(
         &self,
         origin: Address,
         grid: &Grid,
@@ -127,7 +151,7 @@ impl Extents {
     }
 }
 
-impl Memory for Extents {
+impl<M: Machine> Memory for Extents<M> {
     #[inline(always)]
     fn check(&self, at: Address, len: u64) -> Result<(), Fault> {
         self.find(at, len).map(drop)
@@ -177,16 +201,20 @@ impl Memory for Extents {
             return Err(Fault::Malformed);
         }
         // SAFETY: both are inside extents and do not overlap in part, and `data` is in no extent.
-        unsafe { raw::combine(kernel, into, with, data) };
+        let (with, into) = unsafe {
+            let with = (with != into).then(|| slice::from_raw_parts(with, data.len()));
+            (with, slice::from_raw_parts_mut(into, data.len()))
+        };
+        M::combine(kernel, into, with, data);
         Ok(())
     }
 
     fn pin(&mut self, at: Address, len: u64) -> Result<(), Fault> {
-        self.pinner.pin(self.clip(at, len)?).map_err(|_| Fault::Unpinnable)
+        self.machine.pin(self.clip(at, len)?)
     }
 
     fn unpin(&mut self, at: Address, len: u64) {
-        self.clip(at, len).into_iter().for_each(|range| self.pinner.unpin(range));
+        self.clip(at, len).into_iter().for_each(|range| self.machine.unpin(range));
     }
 
     fn home(&self, at: Address) -> Option<Home> {

@@ -1,11 +1,10 @@
 //! Copies and atomics on memory that is mapped here.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::{ptr, slice};
+use core::ptr;
+use core::sync::atomic::Ordering::{AcqRel, Acquire};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use hydrant_core::collective::Kernel;
-use hydrant_core::{Atomic, Fault, Grid, Verb};
+use crate::{Atomic, Fault, Grid, Verb};
 
 /// As [`ptr::copy`]. A word is the commonest size, and a call would cost more than moving it.
 ///
@@ -16,49 +15,6 @@ use hydrant_core::{Atomic, Fault, Grid, Verb};
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe { if len == 8 { ptr::copy(from, to, 8) } else { ptr::copy(from, to, len) } }
-}
-
-/// Stores at `into` the numbers at `with`, combined with `data`.
-///
-/// # Safety
-///
-/// Both are valid for the length of `data` and apart from it, and are the same or apart.
-#[inline]
-pub unsafe fn combine(kernel: Kernel, into: *mut u8, with: *const u8, data: &[u8]) {
-    #[inline(always)]
-    fn plain(kernel: Kernel, into: &mut [u8], with: Option<&[u8]>, data: &[u8]) {
-        match with {
-            None => kernel.accumulate(into, data),
-            Some(with) => kernel.merge(into, with, data),
-        }
-    }
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2")]
-    fn wide(kernel: Kernel, into: &mut [u8], with: Option<&[u8]>, data: &[u8]) {
-        plain(kernel, into, with, data);
-    }
-    // SAFETY: the caller's promise.
-    let (with, into) = unsafe {
-        let with = (with != into).then(|| slice::from_raw_parts(with, data.len()));
-        (with, slice::from_raw_parts_mut(into, data.len()))
-    };
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has those instructions.
-        return unsafe { wide(kernel, into, with, data) };
-    }
-    plain(kernel, into, with, data);
-}
-
-/// Gives back the pages of a range of shared memory, which then reads as zeroes.
-///
-/// # Safety
-///
-/// The range is mapped, starts on a page, and nobody needs what it holds.
-pub unsafe fn discard(start: *mut u8, len: usize) {
-    // If this fails, the pages merely stay.
-    // SAFETY: the caller's promise.
-    unsafe { libc::madvise(start.cast(), len, libc::MADV_REMOVE) };
 }
 
 /// Copies `count` pieces of `grid` from number `first` on.

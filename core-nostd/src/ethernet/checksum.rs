@@ -21,6 +21,8 @@ pub(super) fn fold(sum: u32) -> u16 {
 
 #[cfg(test)]
 mod tests {
+    use std::vec::Vec;
+
     use super::*;
 
     #[test]

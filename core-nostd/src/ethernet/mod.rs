@@ -1,23 +1,29 @@
 //! The Ethernet, IPv4 and UDP headers around a frame.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+mod checksum;
+
+use core::net::{Ipv4Addr, SocketAddrV4};
 
 use zerocopy::network_endian::U16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::checksum::{fold, sum};
+use self::checksum::{fold, sum};
 
-pub(crate) type Mac = [u8; 6];
+/// An Ethernet address.
+pub type Mac = [u8; 6];
 
-pub(crate) const ETHERTYPE_IPV4: u16 = 0x0800;
+/// The EtherType of IPv4.
+pub const ETHERTYPE_IPV4: u16 = 0x0800;
 /// Version 4, with no options.
-pub(crate) const IPV4_PLAIN: u8 = 0x45;
+pub const IPV4_PLAIN: u8 = 0x45;
 const DONT_FRAGMENT: u16 = 0x4000;
-pub(crate) const PROTOCOL_UDP: u8 = 17;
+/// IP's number for UDP.
+pub const PROTOCOL_UDP: u8 = 17;
 /// The UDP port, where no kernel picks one.
-pub(crate) const PORT: u16 = 18_521;
+pub const PORT: u16 = 18_521;
 
-pub(crate) const HEADERS: usize = size_of::<Headers>();
+/// The bytes of [`Headers`].
+pub const HEADERS: usize = size_of::<Headers>();
 const IP_HEADER: usize = size_of::<Ipv4>();
 const UDP_HEADER: usize = 8;
 
@@ -47,7 +53,7 @@ impl Ipv4 {
 /// A template for one direction between two stations: the headers of a packet with no lengths.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
-pub(crate) struct Headers {
+pub struct Headers {
     destination: [u8; 6],
     source: [u8; 6],
     ethertype: U16,
@@ -59,17 +65,21 @@ pub(crate) struct Headers {
     udp_checksum: U16,
 }
 
+/// Locally administered, and from the range set aside for benchmarks. `station` is under 65,535.
+pub fn made_up_address(station: usize) -> (Mac, SocketAddrV4) {
+    let [high, low] = (station as u16 + 1).to_be_bytes();
+    ([0x02, b'H', b'Y', 0, high, low], SocketAddrV4::new(Ipv4Addr::new(198, 18, high, low), PORT))
+}
+
 impl Headers {
-    pub(crate) fn between(from: usize, to: usize) -> Self {
-        // Locally administered, and from the range set aside for benchmarks.
-        let mac = |station| [0x02, b'H', b'Y', 0, 0, station as u8 + 1];
-        let address = |station| Ipv4Addr::new(198, 18, 0, station as u8 + 1);
-        let [from, to] = [from, to].map(|it| (mac(it), SocketAddrV4::new(address(it), PORT)));
-        Self::new(from, to)
+    /// Those between two stations that have no addresses of their own.
+    pub fn between(from: usize, to: usize) -> Self {
+        Self::new(made_up_address(from), made_up_address(to))
     }
 
+    /// Those from one address to another.
     #[inline]
-    pub(crate) fn new(
+    pub fn new(
         (source, from): (Mac, SocketAddrV4),
         (destination, to): (Mac, SocketAddrV4),
     ) -> Self {
@@ -100,7 +110,7 @@ impl Headers {
 
     /// Writes the headers at the start of `packet`, and returns the rest, which is the frame.
     #[inline]
-    pub(crate) fn wrap<'a>(&self, packet: &'a mut [u8]) -> &'a mut [u8] {
+    pub fn wrap<'a>(&self, packet: &'a mut [u8]) -> &'a mut [u8] {
         let (headers, frame) = Self::mut_from_prefix(packet).expect("room for the headers");
         let udp_len = (UDP_HEADER + frame.len()) as u16;
         let ip_len = IP_HEADER as u16 + udp_len;
@@ -114,7 +124,7 @@ impl Headers {
 
     /// The frame in `packet`, if that is a whole UDP datagram between this template's stations.
     #[inline]
-    pub(crate) fn strip<'a>(&self, packet: &'a [u8]) -> Option<&'a [u8]> {
+    pub fn strip<'a>(&self, packet: &'a [u8]) -> Option<&'a [u8]> {
         let (got, rest) = Self::of_udp(packet)?;
         let ours = got.destination == self.destination
             && got.ip.source == self.ip.source
@@ -125,7 +135,7 @@ impl Headers {
 
     /// The headers of a packet that is plain UDP, and what follows them.
     #[inline]
-    pub(crate) fn of_udp(packet: &[u8]) -> Option<(&Self, &[u8])> {
+    pub fn of_udp(packet: &[u8]) -> Option<(&Self, &[u8])> {
         Self::ref_from_prefix(packet).ok().filter(|(got, _)| {
             got.ethertype == ETHERTYPE_IPV4
                 && got.ip.version == IPV4_PLAIN
@@ -138,16 +148,18 @@ impl Headers {
 
     /// The frame in what follows these headers, if all of it is there.
     #[inline]
-    pub(crate) fn frame<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
+    pub fn frame<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
         rest.get(..usize::from(self.udp_len.get()).checked_sub(UDP_HEADER)?)
     }
 
-    pub(crate) fn source(&self) -> Ipv4Addr {
+    /// Whom the packet is from.
+    pub fn source(&self) -> Ipv4Addr {
         self.ip.source.into()
     }
 
+    /// Whom it is for.
     #[inline]
-    pub(crate) fn destination(&self) -> (Mac, SocketAddrV4) {
+    pub fn destination(&self) -> (Mac, SocketAddrV4) {
         (
             self.destination,
             SocketAddrV4::new(self.ip.destination.into(), self.destination_port.get()),
@@ -156,7 +168,7 @@ impl Headers {
 
     /// Fills in the UDP checksum of a wrapped frame. It leaves any other packet alone.
     #[inline]
-    pub(crate) fn seal(packet: &mut [u8]) {
+    pub fn seal(packet: &mut [u8]) {
         if let Ok((headers, frame)) = Self::mut_from_prefix(packet)
             && headers.ethertype == ETHERTYPE_IPV4
         {
@@ -168,12 +180,12 @@ impl Headers {
 
     /// Whether there is a UDP checksum, and it is right. A port may have `verified` the latter.
     #[inline]
-    pub(crate) fn is_sound(&self, frame: &[u8], verified: bool) -> bool {
+    pub fn is_sound(&self, frame: &[u8], verified: bool) -> bool {
         self.udp_checksum != 0 && (verified || self.udp_sum(frame) == u16::MAX)
     }
 
     /// Whether the UDP checksum is as a kernel leaves it for hardware to finish.
-    pub(crate) fn is_unfinished(&self) -> bool {
+    pub fn is_unfinished(&self) -> bool {
         self.udp_checksum == self.pseudo_header_sum()
     }
 
@@ -192,6 +204,9 @@ impl Headers {
 
 #[cfg(test)]
 mod tests {
+    use std::vec;
+    use std::vec::Vec;
+
     use super::*;
 
     fn packet(len: usize) -> Vec<u8> {
