@@ -65,7 +65,7 @@ lint:
 	$(LIMITED) cargo fmt --all --check
 	$(LIMITED) cargo check --workspace
 	$(LIMITED) cargo clippy --workspace --all-targets -- -D warnings
-	$(LOOM) $(LIMITED) cargo clippy -p hydrant-loom -p hydrant-core --all-targets -- -D warnings
+	$(LOOM) $(LIMITED) cargo clippy -p hydrant-loom --all-targets -- -D warnings
 
 # The core on 32 bits, and the engine and the host library on Arm, without the C shims.
 cross:
@@ -88,5 +88,4 @@ cargo-test: images
 	$(LIMITED) cargo test --workspace
 
 loom:
-	$(LOOM) CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true CARGO_PROFILE_RELEASE_LTO=off \
-		CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 $(LIMITED) cargo test -p hydrant-loom --release
+	$(LOOM) $(LIMITED) cargo test -p hydrant-loom

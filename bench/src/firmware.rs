@@ -15,11 +15,10 @@ use crate::Result;
 use crate::child::{Child, LIMIT, withhold};
 use crate::measure::Programs;
 use crate::rank::handlers::compile;
-use crate::stats::Summary;
 
 const CARD: Rank = 1;
-const ROUNDS: usize = 7;
-const COUNT: u64 = 200;
+const ROUNDS: usize = 15;
+const COUNT: u64 = 20;
 const BURST: u64 = 64;
 const WORDS: usize = 1024;
 
@@ -79,11 +78,14 @@ pub fn serve() -> Result<()> {
             Ok(job.wait_until(|| replies.load(Relaxed) > before)?)
         }),
     ];
+    let barriers = least(&job, CARD, &|_, _| Ok(()))?;
     let mut table = format!("{:24}{:>10}{:>10}\n", "instructions", "target", "origin");
     for (name, each, operation) in operations {
-        let [target, origin] = [1 - CARD, CARD].map(|origin| count(&job, origin, operation));
-        table +=
-            &format!("{name:24}{:10.0}{:10.0}\n", target? / each as f64, origin? / each as f64);
+        let count = |origin| -> Result<f64> {
+            let spent = least(&job, origin, operation)?.saturating_sub(barriers);
+            Ok(spent as f64 / (COUNT * each) as f64)
+        };
+        table += &format!("{name:24}{:10.0}{:10.0}\n", count(1 - CARD)?, count(CARD)?);
     }
     if let Some(card) = job.card() {
         let vitals = card.vitals();
@@ -92,18 +94,18 @@ pub fn serve() -> Result<()> {
     Ok(job.finish()?)
 }
 
-/// On the card's rank, the median of the rounds.
-fn count(job: &Job, origin: Rank, operation: Operation) -> Result<f64> {
+/// On the card's rank, the instructions of the cheapest round. In others, the emulator's delays
+/// have had frames sent again.
+fn least(job: &Job, origin: Rank, operation: Operation) -> Result<u64> {
     let so_far = || job.card().map_or(0, |card| card.vitals().instructions);
-    let round = |_| -> Result<f64> {
+    let round = || -> Result<u64> {
         let before = so_far();
         job.barrier()?;
         if job.rank() == origin {
             (0..COUNT).try_for_each(|number| operation(1 - origin, number))?;
         }
         job.barrier()?;
-        Ok((so_far() - before) as f64 / COUNT as f64)
+        Ok(so_far() - before)
     };
-    let rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
-    Ok(Summary::of(rounds).expect("there is a round").median)
+    (0..ROUNDS).try_fold(u64::MAX, |least, _| Ok(least.min(round()?)))
 }

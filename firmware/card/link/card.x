@@ -10,7 +10,7 @@ SECTIONS
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
     card_data_image = .;
 
-    .stack (NOLOAD) : ALIGN(4K) { card_stack_bottom = .; . += 128K; card_stack_top = .; }
+    .stack (NOLOAD) : ALIGN(4K) { card_stack_bottom = .; . += 64K; card_stack_top = .; }
     .data : { *(.data .data.* .sdata .sdata.*) }
     .bss (NOLOAD) : ALIGN(8) { card_bss_start = .; *(.bss .bss.* .sbss .sbss.*) . = ALIGN(8); }
     card_end = .;

@@ -11,7 +11,7 @@ use crate::Board;
 use crate::serve::serve;
 
 /// What is left of 2 MiB beside the code, the stack and the port's buffers.
-const BLOCK: usize = 1400 << 10;
+const BLOCK: usize = 1488 << 10;
 
 /// A tool can tell an image, and its version, from this section.
 // SAFETY: the section holds nothing else.

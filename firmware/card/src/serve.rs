@@ -1,6 +1,6 @@
 //! The poll loop.
 
-use hydrant_core::card::{Briefing, Console, Happening, Vitals};
+use hydrant_core::card::{Briefing, Console, Happening, RANKS, Vitals};
 use hydrant_core::ethernet::HEADERS;
 use hydrant_core::handler::Native;
 use hydrant_core::shared::{EngineEnd, Region};
@@ -19,6 +19,8 @@ struct Card<'a, B: Board> {
     port: Port<'a, B>,
     agent: &'a Agent<B>,
     losses_seen: u32,
+    /// A bit for each rank whose loss the agent has told of.
+    mourned: [u64; RANKS / 64],
     counts_instructions: bool,
     vitals: Vitals,
     next_survey: Micros,
@@ -68,6 +70,7 @@ pub unsafe fn serve<B: Board>(
         port: Port::open(&agent, own),
         agent: &agent,
         losses_seen: 0,
+        mourned: [0; _],
         counts_instructions: briefing.counts_instructions != 0,
         vitals: Vitals::default(),
         next_survey: 0,
@@ -110,10 +113,12 @@ impl<B: Board> Card<'_, B> {
         let (start, before) = (B::instructions(), (port.sent, agent.errands.get()));
         if agent.console.losses.take(&mut self.losses_seen).is_some() {
             for (rank, fate) in agent.console.fates() {
-                if service.core().fate(rank).is_none() {
+                let (word, bit) = (&mut self.mourned[rank as usize / 64], 1 << (rank % 64));
+                if *word & bit == 0 {
+                    *word |= bit;
                     agent.note(Happening::Lost { rank });
+                    service.lose(rank, fate);
                 }
-                service.lose(rank, fate);
             }
         }
         let received = port.receive(|frame| service.receive(frame, now));

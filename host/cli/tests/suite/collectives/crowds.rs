@@ -32,7 +32,10 @@ fn one_too_many_waits_for_room(job: &Job) -> Result<()> {
 /// What it sends early is more than its receivers keep, and another team has to get past that.
 fn a_root_runs_far_ahead(job: &Job) -> Result<()> {
     let (team, is_root) = (everybody(job)?, job.rank() == 0);
-    let mut rows = Vec::from_iter((1..=600).map(|it| [it * u64::from(is_root); 100]));
+    // The root needs room for the barrier too.
+    let room = team.gather_all(job.max_collectives() as u64 - 1)?;
+    let count = room.into_iter().fold(600, u64::min);
+    let mut rows = Vec::from_iter((1..=count).map(|it| [it * u64::from(is_root); 100]));
     job.scope(|group| {
         if !is_root {
             job.world().barrier()?;
@@ -42,6 +45,6 @@ fn a_root_runs_far_ahead(job: &Job) -> Result<()> {
         }
         if is_root { job.world().barrier() } else { Ok(()) }
     })?;
-    assert_same(&rows, &Vec::from_iter((1..=600).map(|it| [it; 100])), "the rows");
+    assert_same(&rows, &Vec::from_iter((1..=count).map(|it| [it; 100])), "the rows");
     team.destroy()
 }

@@ -15,7 +15,7 @@ use super::PAIRS;
 use crate::data::{Checklist, KIB, MIB, next};
 use crate::handlers::kit::{Kit, trap};
 use crate::handlers::twins::{Echo, Poke, Route};
-use crate::launch::Launch;
+use crate::launch::{Launch, images, trial_image};
 use crate::{allocator, processes};
 
 programs![no_allocation, no_allocation_with_engines];
@@ -27,11 +27,15 @@ pub fn trials() -> Vec<Trial> {
         format!("--link {link} --progress inline,engine --fault loss=0.1,dup=0.1,corrupt=0.02")
     });
     let trial = |options: &str| {
-        let program =
-            if options.contains("engine") { "no_allocation_with_engines" } else { "no_allocation" };
+        let has_engines = options.contains("engine") || options.contains("firmware");
+        let program = if has_engines { "no_allocation_with_engines" } else { "no_allocation" };
         let options = format!("{options} --pinning firehose,strict --pin-budget 256K");
-        Launch::new(2, options).trial("no_allocation", move |launch| {
-            launch.check(launch.command(env::current_exe()?, program))
+        Launch::new(2, options).with_image(trial_image()).trial("no_allocation", move |launch| {
+            let (path, mut command) =
+                (env::var_os("PATH"), launch.command(env::current_exe()?, program));
+            let folders = env::split_paths(path.as_deref().unwrap_or_default()).chain([images()]);
+            command.env("PATH", env::join_paths(folders)?);
+            launch.check(command)
         })
     };
     PAIRS.iter().copied().chain(lossy.iter().map(String::as_str)).map(trial).collect()
