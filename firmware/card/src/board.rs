@@ -15,7 +15,8 @@ pub struct Stack {
     pub size: usize,
 }
 
-/// A card. A value is its Ethernet port, which also fills in and verifies UDP checksums.
+/// A card. A value is its Ethernet port, which also fills in and verifies UDP checksums if
+/// its cable can damage a packet.
 ///
 /// Its boot code calls `hydrant_main`, on one core, with a stack and zeroed statics. Its trap
 /// handler calls [`fail`](crate::fail).

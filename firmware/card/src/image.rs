@@ -3,15 +3,28 @@
 use core::fmt;
 use core::mem::MaybeUninit;
 
-use hydrant_core::Block;
-use hydrant_core::card::{Console, Epitaph, Identity};
+use hydrant_core::card::{Console, Epitaph, Identity, MTU};
 pub use hydrant_core::handler::Native;
+use hydrant_core::{Block, Config, Limits, Path, Pinning};
 
 use crate::Board;
 use crate::serve::serve;
 
 /// What is left of 2 MiB beside the code, the stack and the port's buffers.
 const BLOCK: usize = 1488 << 10;
+
+const _: () = {
+    let config = Config {
+        rank: 0,
+        ranks: 64,
+        key: 0,
+        incarnation: 0,
+        path: Path { mtu: MTU, depth: 1, verifies: true },
+        limits: Limits { buffers: 11, ..Limits::CARD },
+        pinning: Pinning { buckets: 2048, ..Pinning::NONE },
+    };
+    assert!(config.block_bytes() <= BLOCK, "64 ranks have fewer buffers than the manual says");
+};
 
 /// A tool can tell an image, and its version, from this section.
 // SAFETY: the section holds nothing else.

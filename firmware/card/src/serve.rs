@@ -45,7 +45,9 @@ pub unsafe fn serve<B: Board>(
     let briefing: Briefing = agent.wait(|| console.briefing.take(&mut 0));
     agent.spin = briefing.spin;
     let Some(config) = briefing.config(bytes) else {
-        refuse::<B>("its memory is too small for this job: lower --max-medium or --pin-budget")
+        refuse::<B>(
+            "its memory is too small for so many ranks with this --max-medium and --pin-budget",
+        )
     };
     let Some(own) = console.route(config.rank).filter(|_| HEADERS + config.path.mtu <= PACKET)
     else {

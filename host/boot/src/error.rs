@@ -17,7 +17,7 @@ pub enum BootError {
     Plan(#[from] PlanError),
     /// An engine was asked for, and there is no launcher to start it.
     #[error(
-        "HYDRANT_PROGRESS=engine needs an engine process: start the program with `hydrant run`, `mpirun` or `srun`"
+        "HYDRANT_PROGRESS=engine or firmware needs an engine process: start the program with `hydrant run`, `mpirun` or `srun`"
     )]
     EngineNeedsLauncher,
     /// This process, or another program of the same rank, joined earlier.

@@ -130,6 +130,8 @@ pub const MAX_OPEN: usize = 65_536;
 pub const MAX_TEAMS: usize = hydrant_core::Limits::HOST.teams as usize;
 /// The most collectives that a rank has under way. One more waits for room, and so may a large
 /// reduction past 1,024, or past 32 if its chunks or its elements are very large.
+///
+/// A card has room for fewer, as [`Job::max_collectives`] says.
 pub const MAX_COLLECTIVES: usize = hydrant_core::Limits::HOST.collectives as usize;
 /// How many notification slots each rank has.
 pub const NOTICE_SLOTS: u32 = 1 << 25;

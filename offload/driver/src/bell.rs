@@ -178,6 +178,11 @@ impl BellPull {
         Self { waker: Waker::new(console.card_bell, false), ..self }
     }
 
+    /// Rings even if the listener has not said that it sleeps.
+    pub fn insist(&self) {
+        self.pipe.kick();
+    }
+
     /// Call after making work visible. It costs one load unless the listener sleeps.
     #[inline(always)]
     pub fn ring(&mut self) {

@@ -46,6 +46,13 @@ fn nodes_are_even_blocks() {
 }
 
 #[test]
+fn a_card_is_a_node_of_its_own() {
+    let plan = plan(5, "--nodes 1 --progress inline,inline,firmware,engine,engine").unwrap();
+    assert_eq!([0, 2, 4].map(|rank| plan.neighbours(rank)), [0..2, 2..3, 3..5]);
+    assert_eq!((plan.nodes(), plan.network(0)), (3, NetworkKind::Udp));
+}
+
+#[test]
 fn mixed_placements_number_engines_and_stations_densely() {
     let progress = "engine,inline,thread,inline,engine,engine";
     let plan = plan(6, &format!("--nodes 3 --progress {progress}")).unwrap();

@@ -75,7 +75,7 @@ impl Nodes {
         commands: Vec<(u32, Command)>,
         private: T,
     ) -> io::Result<(Self, T)> {
-        let count = plan.settings().nodes.unwrap_or(1) as usize;
+        let count = plan.settings().nodes.map_or(1, |_| plan.nodes()) as usize;
         let pulse = (count > 1 || commands.len() < plan.members() as usize).then(|| pulse(plan));
         let mut shares: Vec<Vec<(u32, Command)>> = (0..count).map(|_| Vec::new()).collect();
         for (member, command) in commands {

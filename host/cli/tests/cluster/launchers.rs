@@ -47,7 +47,8 @@ impl Launcher {
             Self::Mpich => {
                 let mut command = cluster.command(0, "mpiexec.mpich");
                 command.args(["-launcher", "rsh", "-launcher-exec", "./shell", "-iface", "eth0"]);
-                command.args(["-genv", "UCX_TLS", "self,tcp", "-hosts", &hosts]);
+                // On UCX's TCP, MPICH 4.0 sometimes hangs in `MPI_Finalize`, without Hydrant too.
+                command.args(["-genv", "UCX_TLS", "self,sysv", "-hosts", &hosts]);
                 command
             }
         };

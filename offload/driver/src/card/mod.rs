@@ -103,6 +103,9 @@ impl Agent {
         [bell, card_ear]: [&Bell; 2],
     ) -> Result<Self, CardError> {
         let Parts { rank, arena, network, rank_bell, card_bell, losses, manner } = parts;
+        // QEMU leaves out fences while it counts, so a card that slept could miss a ring.
+        let counts = emulator::counts_instructions(command);
+        let manner = if counts { Manner::Spin } else { manner };
         let (console, config) = (arena.console()?, network.config(rank));
         let errands = Errands::new(&arena, &network, console)?;
         let (cable, port) = Cable::new(network, &config)?;
@@ -132,9 +135,8 @@ impl Agent {
             Manner::Roomy => 200,
             Manner::Crowded | Manner::Lodger => 0,
         };
-        let counts = emulator::counts_instructions(command);
         console.briefing.publish(&Briefing::new(&config, arena.map(), spin, counts));
-        agent.card_bell.ring();
+        agent.card_bell.insist();
         agent.await_start(bell, || console.news.take(&mut 0))?;
         Ok(agent)
     }

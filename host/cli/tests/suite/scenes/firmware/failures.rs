@@ -50,7 +50,7 @@ pub fn trials() -> Vec<Trial> {
         (
             Launch::new(2, format!("{PAIR} --max-medium 64K --pin-budget 32M")),
             "too_much",
-            "its memory is too small for this job",
+            "its memory is too small for so many ranks",
         ),
     ];
     let refusals = refusals.map(|(launch, name, words)| {
