@@ -317,6 +317,8 @@ impl Core<'_> {
                 self.fail_transfer(work, fault);
             }
             if let Err(fault) = emit_transfer(&self.works[work].transfer, offset, room, memory) {
+                let transfer = &mut self.works[work].transfer;
+                transfer.is_own_fault |= transfer.fault.is_none();
                 self.fail_transfer(work, fault);
             }
         } else {

@@ -71,6 +71,8 @@ pub(super) struct Transfer {
     pub len: u64,
     pub shape: Option<Strided>,
     pub fault: Option<Fault>,
+    /// That came from reading the source. So if it is a death, it is not the peer's.
+    pub is_own_fault: bool,
     /// The collective that waits for its acknowledgement.
     pub owner: Option<Ticket>,
     /// The id of the team that a direct put is for.
@@ -206,11 +208,12 @@ impl<'a> Core<'a> {
         self.marked -= usize::from(work.is_marked);
         if work.buffer == NONE {
             self.transfers.give(&mut state.transfers);
-            self.tallies.blame(peer);
+            let culprit = if work.transfer.is_own_fault { self.config.rank } else { peer };
+            self.tallies.blame(culprit);
             if let Some((ticket, collectives)) =
                 work.transfer.owner.take().zip(self.collectives.as_mut())
             {
-                collectives.on_sent(ticket, peer, work.transfer.fault);
+                collectives.on_sent(ticket, culprit, work.transfer.fault);
             } else if work.transfer.is_put() {
                 let Transfer { tag, fault, .. } = work.transfer;
                 self.finish(tag, fault.map_or(Ok(()), Err));

@@ -131,12 +131,12 @@ impl<'a> Collectives<'a> {
     }
 
     /// One of a collective's transfers has been acknowledged.
-    pub fn on_sent(&mut self, ticket: Ticket, peer: Rank, fault: Option<Fault>) {
+    pub fn on_sent(&mut self, ticket: Ticket, culprit: Rank, fault: Option<Fault>) {
         self.runs[ticket].unacknowledged -= 1;
         match fault {
             Some(Fault::Dead) => {
                 let key = self.runs[ticket].key();
-                self.condemn(key.slot, Verdict::of_loss(peer, Fate::Dead, key.sequence));
+                self.condemn(key.slot, Verdict::of_loss(culprit, Fate::Dead, key.sequence));
             }
             Some(fault) => self.fail(ticket, fault),
             None => self.wake(ticket),
