@@ -237,14 +237,29 @@ impl<'a> Core<'a> {
         self.deadline().is_none() && self.inboxes.iter().all(|inbox| inbox.waiting == 0)
     }
 
-    /// How many table entries are taken. It is zero once all traffic has been handled and
+    /// How many table entries are taken, or charged to a budget. It is zero once all traffic has been handled and
     /// acknowledged, and walks every table, so it is for checks.
     pub fn entries_in_use(&self) -> usize {
         let frames = self.works.in_use() + self.flights.in_use() + self.gaps.in_use();
         let collectives = self.collectives.as_ref().map_or(0, |it| it.entries_in_use());
         let accesses = self.firehose.as_ref().map_or(0, |it| it.entries_in_use());
         let passages = self.native.as_ref().map_or(0, |it| it.entries_in_use());
-        collectives + accesses + passages + frames + self.buffers.in_use() + self.fetches.in_use()
+        let pools = frames + self.buffers.in_use() + self.fetches.in_use();
+        collectives + accesses + passages + pools + self.charges()
+    }
+
+    fn charges(&self) -> usize {
+        let limits = self.config.limits;
+        let lanes = [limits.buffers, limits.buffers, limits.buffers, Sizes::of(limits).early];
+        let inbound = self.inboxes.iter().map(|inbox| inbox.budget.left).zip(lanes);
+        let outbound = self.outbound.map(|budget| (budget.left, limits.buffers));
+        let others = [
+            (self.transfers.left, limits.transfers),
+            (self.fetch_budget.left, limits.fetches),
+            (self.spare_flights, limits.flights),
+        ];
+        let all = inbound.chain(outbound).chain(others);
+        all.map(|(left, whole)| usize::from(left.abs_diff(whole))).sum()
     }
 
     /// Whether an operation has finished, or a notification come, since this was last asked.

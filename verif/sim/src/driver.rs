@@ -1,10 +1,12 @@
 //! The two ways from a host to its core: calls, or an endpoint and a `Service`.
 
+use std::fmt;
+
 use hydrant_core::collective::{Order, Report};
 use hydrant_core::message::{Class, Message};
 use hydrant_core::shared::command::{COPY_LIMIT, Command};
 use hydrant_core::shared::{Tallies, TallyReader};
-use hydrant_core::{Core, Declined, Link, Micros, Polled, Queued, Rank, Service};
+use hydrant_core::{Core, Declined, Fate, Link, Micros, Polled, Queued, Rank, Service};
 
 use crate::collective::Neighbour;
 use crate::ledger::Ledger;
@@ -13,7 +15,7 @@ use crate::network::{Network, is_ordered};
 use crate::ram::Ram;
 use crate::served::Guest;
 use crate::storage::Storage;
-use crate::{Build, Placement, Setting, Stat};
+use crate::{Build, Placement, Setting, Stat, trace};
 
 /// What a rank sees of the world during its turn.
 pub struct Turn<'w> {
@@ -21,6 +23,23 @@ pub struct Turn<'w> {
     pub now: Micros,
     pub network: &'w mut Network,
     pub ledger: &'w mut Ledger,
+}
+
+impl Turn<'_> {
+    pub fn note(&self, what: fmt::Arguments) {
+        trace::note(self.now - self.ledger.start, self.rank, what);
+    }
+
+    /// As [`Ledger::handle`].
+    pub fn handle(
+        &mut self,
+        source: Rank,
+        class: Class,
+        letter: Letter,
+    ) -> Option<(Letter, Build, usize)> {
+        self.note(format_args!("handles a {class:?} from rank {source}: {letter}"));
+        self.ledger.handle((source, self.rank), class, letter)
+    }
 }
 
 pub enum Driver<'a> {
@@ -90,6 +109,13 @@ impl<'a> Driver<'a> {
             // A frame without notifications has let in some that were waiting for it.
             report[Stat::Held] += u64::from(arrived() > before && !is_ordered(frame));
         });
+    }
+
+    pub fn lose(&mut self, peer: Rank) {
+        match self {
+            Self::Direct(direct) => direct.core.lose(peer, Fate::Dead, &mut direct.ram),
+            Self::Served(service, _) => service.lose(peer, Fate::Dead),
+        }
     }
 
     /// Returns false if an endpoint has no room for it.
@@ -216,9 +242,7 @@ impl Direct<'_> {
                 }
                 handled += 1;
                 let letter = turn.ledger.open(&message);
-                if let Some((reply, build, spare)) =
-                    turn.ledger.handle((source, turn.rank), class, letter)
-                {
+                if let Some((reply, build, spare)) = turn.handle(source, class, letter) {
                     let mut slot = CoreSlot { direct: self, turn, to: source, class: Class::Reply };
                     let sent = reply.send(&mut slot, build, spare);
                     assert_eq!(sent, Ok(()), "a reply that `can_reply` had promised room for");

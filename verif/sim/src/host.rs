@@ -1,12 +1,12 @@
 //! Takes a rank through its program, and follows its operations to their end.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 
 use hydrant_core::message::Class;
 use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{Backing, Listing, TallyReader};
-use hydrant_core::{Declined, Micros, Rank, Window};
+use hydrant_core::{Declined, Fault, Micros, Rank, Window};
 
 use crate::collective::Member;
 use crate::driver::{Driver, Turn};
@@ -28,6 +28,8 @@ pub struct Host {
     pub member: Member,
     /// The generation that was made last, of any segment.
     generation: u16,
+    /// The ranks that an operation has failed for. As in the library, no more are started.
+    lost: BTreeSet<Rank>,
 }
 
 #[derive(Default)]
@@ -50,6 +52,7 @@ impl Host {
             last_tag: 0,
             member,
             generation: FIRST_GENERATION,
+            lost: BTreeSet::new(),
         }
     }
 
@@ -57,7 +60,7 @@ impl Host {
         self.steps.is_empty() && self.member.is_idle() && self.running().next().is_none()
     }
 
-    fn running(&self) -> impl Iterator<Item = &Task> {
+    pub fn running(&self) -> impl Iterator<Item = &Task> {
         self.tags.iter().flat_map(|tag| &tag.tasks)
     }
 
@@ -84,6 +87,7 @@ impl Host {
                 let letter = Letter::draw(&mut turn.ledger.random, kind, args, len, answered);
                 send(driver, turn, to, letter, build)
             }
+            Step::Post { to, .. } if self.lost.contains(&to) && self.declined.is_none() => true,
             Step::Post { to, access, len, flaw } => {
                 let len =
                     if access == Access::PutCopy { len.min(driver.copy_limit()) } else { len };
@@ -116,7 +120,7 @@ impl Host {
                 true
             }
             Step::AwaitOperations => self.running().next().is_none(),
-            Step::AwaitReplies => turn.ledger.replies_due[rank as usize] == 0,
+            Step::AwaitReplies => !turn.ledger.awaits_replies(rank),
             Step::Pause(micros) => {
                 self.resumes_at = turn.now + micros;
                 true
@@ -166,6 +170,7 @@ impl Host {
         };
         match driver.post(turn, task.peer, task.command, tag as u32) {
             Ok(()) => {
+                turn.note(format_args!("starts {task}"));
                 self.last_tag = tag;
                 self.tags[tag].tasks.push(task);
             }
@@ -180,9 +185,13 @@ impl Host {
 
     /// Writes that travel in packets often share a tag, since the core counts them in runs.
     fn choose_tag(&self, task: &Task, ledger: &mut Ledger) -> Option<usize> {
-        let shares = Task::is_plain_record;
         let free = self.tags.iter().position(|tag| tag.tasks.is_empty());
-        let may_join = shares(task) && self.tags[self.last_tag].tasks.first().is_some_and(shares);
+        // A tag has one fault, which has to be that of all its operations.
+        let spared = |task: &Task| !ledger.doomed.contains(&task.peer);
+        let may_join = self.tags[self.last_tag].tasks.first().is_some_and(|first| {
+            let is_alike = first.peer == task.peer || (spared(first) && spared(task));
+            is_alike && first.is_plain_record() && task.is_plain_record()
+        });
         if may_join && (free.is_none() || ledger.random.percent(50)) {
             Some(self.last_tag)
         } else {
@@ -191,7 +200,7 @@ impl Host {
     }
 
     /// Checks the operations that have finished, and returns whether there were any.
-    pub fn reap(&mut self, tallies: TallyReader, ledger: &mut Ledger) -> bool {
+    pub fn reap(&mut self, tallies: TallyReader, turn: &mut Turn) -> bool {
         let mut any = false;
         for (number, tag) in (0..).zip(&mut self.tags) {
             let finished = tallies.finished(number).wrapping_sub(tag.finished) as usize;
@@ -199,7 +208,15 @@ impl Host {
             if finished > 0 && finished == tag.tasks.len() {
                 tag.finished = tallies.finished(number);
                 let fault = tallies.new_fault(number, &mut tag.faults_seen);
-                tag.tasks.drain(..).for_each(|task| task.finish(ledger, fault));
+                for task in tag.tasks.drain(..) {
+                    turn.note(format_args!("ends {task}: {:?}", fault.map_or(Ok(()), Err)));
+                    if fault == Some(Fault::Dead) {
+                        let named = TallyReader::lost_rank(tag.faults_seen);
+                        assert_eq!(named, task.peer, "the rank that a failure names");
+                        self.lost.insert(named);
+                    }
+                    task.finish(turn.ledger, fault);
+                }
                 any = true;
             }
         }
@@ -215,6 +232,7 @@ fn send(driver: &mut Driver, turn: &mut Turn, to: Rank, letter: Letter, build: B
         Ok(()) => {
             turn.ledger.report[Stat::Prepared] +=
                 u64::from(build == Build::InPlace && !letter.bytes.is_empty());
+            turn.note(format_args!("sends rank {to} a Request: {letter}"));
             turn.ledger.on_sent(rank, to, Class::Request, letter);
         }
         Err(Declined::Invalid(fault)) => panic!("rank {rank} could not send: {fault}"),

@@ -1,6 +1,6 @@
 //! What the whole job has been promised, against which each outcome is checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hydrant_core::message::{Class, MAX_ARGS, MAX_PAYLOAD, Message, Payload};
 use hydrant_core::{Address, Atomic, Micros, Rank, Verb};
@@ -29,7 +29,12 @@ pub struct Ledger {
     /// How many of them are neither from nor to the absent host.
     pub mail_of_present: u64,
     absent: Option<Rank>,
-    pub replies_due: Vec<u64>,
+    /// By the rank that awaits them, and the one that owes them.
+    replies_due: BTreeMap<(Rank, Rank), u64>,
+    /// The ranks that die at some time.
+    pub doomed: BTreeSet<Rank>,
+    /// Who has heard of whose death.
+    pub mourning: BTreeSet<(Rank, Rank)>,
     /// For each rank and growing word, what each atomic found there and what it left.
     histories: Vec<[Vec<(u64, u64)>; GROWING_WORDS]>,
     /// What the clock read at first.
@@ -54,7 +59,9 @@ impl Ledger {
             mail: BTreeMap::new(),
             mail_of_present: 0,
             absent: setting.absent,
-            replies_due: vec![0; ranks as usize],
+            replies_due: BTreeMap::new(),
+            doomed: setting.deaths.iter().map(|death| death.rank).collect(),
+            mourning: BTreeSet::new(),
             histories: vec![Default::default(); ranks as usize],
             start: setting.start,
             hosts_to_wake: Vec::new(),
@@ -65,8 +72,13 @@ impl Ledger {
         self.absent.is_some_and(|absent| absent == source || absent == target)
     }
 
+    pub fn awaits_replies(&self, rank: Rank) -> bool {
+        let mut due = self.replies_due.range((rank, 0)..=(rank, Rank::MAX));
+        due.any(|(pair, &count)| count > 0 && !self.mourning.contains(pair))
+    }
+
     pub fn on_sent(&mut self, source: Rank, target: Rank, class: Class, letter: Letter) {
-        self.replies_due[source as usize] += u64::from(letter.is_answered());
+        *self.replies_due.entry((source, target)).or_default() += u64::from(letter.is_answered());
         self.mail_of_present += u64::from(!self.involves_absent(source, target));
         *self.mail.entry((source, target, class as u8, letter)).or_default() += 1;
     }
@@ -104,7 +116,7 @@ impl Ledger {
         self.progress += 1;
         if class == Class::Reply {
             self.report[Stat::Replies] += 1;
-            self.replies_due[target as usize] -= 1;
+            *self.replies_due.entry((target, source)).or_default() -= 1;
             return None;
         }
         self.report[Stat::Requests] += 1;
@@ -121,10 +133,12 @@ impl Ledger {
         })
     }
 
-    /// The source and target of some message that has not been handled, if possible one that
+    /// The source and target of some message between survivors that has not been handled, if possible one that
     /// the absent host does not explain.
     pub fn unhandled(&self) -> Option<(Rank, Rank)> {
         let pairs = self.mail.keys().map(|&(source, target, ..)| (source, target));
+        let is_spared = |rank: &Rank| !self.doomed.contains(rank);
+        let pairs = pairs.filter(|(source, target)| is_spared(source) && is_spared(target));
         pairs.min_by_key(|&(source, target)| self.involves_absent(source, target))
     }
 
@@ -141,9 +155,21 @@ impl Ledger {
         }
     }
 
+    /// Accounts for an atomic of a rank that has died, which may have run or not.
+    pub fn on_orphan(&mut self, target: Rank, at: Address, op: Atomic) {
+        let found = self.rams[target as usize].words().unclaimed(at, op);
+        if found.is_some() {
+            self.report[Stat::Orphaned] += 1;
+            self.on_atomic(target, at, op, found);
+        }
+    }
+
     /// Growing words only grow, so in sorted order each atomic must find what the one before it left.
     pub fn check_atomics(&mut self) {
         for (rank, (histories, ram)) in self.histories.iter_mut().zip(&self.rams).enumerate() {
+            if self.doomed.contains(&(rank as Rank)) {
+                continue;
+            }
             assert_eq!(ram.words().unpaired(), 0, "atomics run on rank {rank} for nobody");
             for (index, history) in histories.iter_mut().enumerate() {
                 history.sort_unstable();

@@ -1,5 +1,7 @@
 //! A message that owns its parts, and the ways to hand one over.
 
+use std::fmt;
+
 use hydrant_core::message::{Message, Payload};
 use hydrant_core::{Address, Declined};
 
@@ -21,6 +23,18 @@ pub struct Letter {
 pub trait Slot {
     fn prepare(&mut self, message: &Message) -> Result<&mut [u8], Declined>;
     fn send(&mut self, message: &Message) -> Result<(), Declined>;
+}
+
+impl fmt::Display for Letter {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { handler, args, kind, bytes, .. } = self;
+        write!(
+            out,
+            "{kind:?} for handler {handler}, {} arguments, {} bytes",
+            args.len(),
+            bytes.len()
+        )
+    }
 }
 
 impl Letter {

@@ -16,7 +16,10 @@
 //! | each operation finishes once, with its data or the right fault | `host`, `task` |
 //! | a reply is accepted whenever `can_reply` said so | `driver`, `served` |
 //! | progress, also around an absent host; no entry or timer is left at the end | `world` |
+//! | only what needs a dead rank fails, and names it; nothing of its lands after the news | `task`, `world` |
 //! | only what is pinned is touched; counts return to zero; a call runs once | [`offload`] |
+//!
+//! A [`scenario`] puts handlers and checks of your own on the same network.
 
 mod collective;
 mod driver;
@@ -24,6 +27,7 @@ mod host;
 mod layout;
 mod ledger;
 mod letter;
+mod mishaps;
 mod network;
 mod notices;
 pub mod offload;
@@ -32,53 +36,31 @@ mod program;
 mod ram;
 mod random;
 mod report;
+pub mod scenario;
+mod seeds;
 mod served;
 mod setting;
 #[allow(unsafe_code)]
 mod storage;
 mod task;
+mod trace;
 mod words;
 mod world;
 
-use std::{fmt, panic};
-
-pub use collective::{
-    Call, Ending, Endings, MOST_TIMED_RANKS, Script, Sharing, Team, network_delays,
-};
+pub use collective::{Call, Ending, Endings, Script, Sharing, Team, network_delays};
+pub use mishaps::{Death, Partition};
 pub use program::{Access, Build, Flaw, Kind, Step};
 pub use report::{Report, Stat};
+pub use seeds::{Failure, Seeds};
 pub use setting::{Habits, MAX_RANKS, Placement, Setting, Stall, Weather};
 pub use world::{perform, simulate};
 
-/// A seed whose run broke a promise.
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub seed: u64,
-    /// The rank count, if it was not left to the seed.
-    pub ranks: Option<u32>,
-    pub reason: String,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { seed, ranks, reason } = self;
-        write!(out, "seed {seed} failed: {reason}\nreplay: hydrant-sim --seed {seed} --runs 1")?;
-        ranks.map_or(Ok(()), |ranks| write!(out, " --ranks {ranks}"))
-    }
-}
-
-impl std::error::Error for Failure {}
-
 /// Draws a job from `seed` and runs it. `ranks` is from 1 to [`MAX_RANKS`].
 pub fn run_seed(seed: u64, ranks: Option<u32>) -> Result<Report, Failure> {
-    panic::catch_unwind(|| {
+    let command = ranks.map_or("hydrant-sim".into(), |it| format!("hydrant-sim --ranks {it}"));
+    seeds::attempt(&command, seed, || {
         let setting = Setting::draw(seed, ranks);
         let (script, programs) = program::draw(&setting);
         perform(&setting, &script, programs).0
-    })
-    .map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let reason = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").into();
-        Failure { seed, ranks, reason }
     })
 }

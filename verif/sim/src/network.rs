@@ -6,7 +6,8 @@ use hydrant_core::wire::Header;
 use hydrant_core::{Link, Micros, Rank};
 
 use crate::random::{Random, mix};
-use crate::{Report, Setting, Stat, Weather};
+use crate::trace::{self, Frame};
+use crate::{Partition, Report, Setting, Stat, Weather};
 
 /// The most frames read in one poll.
 const BURST: usize = 8;
@@ -25,6 +26,8 @@ pub fn is_ordered(frame: &[u8]) -> bool {
 /// Acts as the link of the rank that was last [`select`](Self::select)ed.
 pub struct Network {
     weather: Weather,
+    partitions: Vec<Partition>,
+    start: Micros,
     mtu: usize,
     first_sequence: u32,
     random: Random,
@@ -51,6 +54,8 @@ impl Network {
     pub fn new(setting: &Setting) -> Self {
         Self {
             weather: setting.weather,
+            partitions: setting.partitions.clone(),
+            start: setting.start,
             mtu: setting.path.mtu,
             first_sequence: setting.key as u32,
             random: Random::new(setting.seed, "network"),
@@ -76,10 +81,11 @@ impl Network {
 
     /// Puts the next frame in its rank's queue, and names that rank unless the queue was full.
     pub fn land(&mut self) -> Option<Rank> {
-        let (_, (to, frame)) = self.flying.pop_first()?;
+        let ((time, _), (to, frame)) = self.flying.pop_first()?;
         let queue = &mut self.ports[to as usize].queue;
         if queue.len() >= self.weather.queue {
             self.report[Stat::Overflowed] += 1;
+            self.note(time, to, "has a full queue, and drops", &frame);
             return None;
         }
         queue.push_back(frame);
@@ -90,6 +96,11 @@ impl Network {
     pub fn readable_at(&self, rank: Rank) -> Option<Micros> {
         let port = &self.ports[rank as usize];
         (!port.queue.is_empty()).then_some(port.reading_until / 1000)
+    }
+
+    fn note(&self, now: Micros, rank: Rank, what: &str, bytes: &[u8]) {
+        let frame = Frame { bytes, first: self.first_sequence };
+        trace::note(now - self.start, rank, format_args!("{what} {frame}"));
     }
 
     fn nanos(&self, frame: &[u8]) -> u64 {
@@ -117,10 +128,16 @@ impl Network {
         let arrival = port.sending_until / 1000 + weather.latency;
         let chosen = weather.lose_frame == Some(self.carried);
         self.carried += 1;
+        let (now, from) = (self.now, self.rank as Rank);
+        if self.partitions.iter().any(|it| it.cuts(now - self.start, from, to)) {
+            self.report[Stat::Cut] += 1;
+            return self.note(now, from, "sends into a partition", &frame);
+        }
         if chosen || self.random.per_mille(weather.loss) {
             self.report[Stat::Lost] += 1;
-            return;
+            return self.note(now, from, "sends, and the network loses,", &frame);
         }
+        self.note(now, from, "sends", &frame);
         if self.random.per_mille(weather.duplication) {
             self.report[Stat::Repeated] += 1;
             let late = self.random.scale(0, 100 * weather.latency);
@@ -130,8 +147,12 @@ impl Network {
     }
 
     fn launch(&mut self, to: Rank, mut frame: Vec<u8>, mut arrival: Micros) {
-        let (weather, random) = (self.weather, &mut self.random);
-        if random.per_mille(weather.corruption) {
+        let (weather, is_damaged) = (self.weather, self.random.per_mille(self.weather.corruption));
+        if is_damaged {
+            self.note(self.now, self.rank as Rank, "has the network damage", &frame);
+        }
+        let random = &mut self.random;
+        if is_damaged {
             self.report[Stat::Damaged] += 1;
             let at = random.index(frame.len());
             if random.percent(20) {
@@ -176,7 +197,10 @@ impl Link for Network {
         let nanos: u64 = frames.iter().map(|frame| self.nanos(frame)).sum();
         let port = &mut self.ports[self.rank];
         port.reading_until = port.reading_until.max(self.now * 1000) + nanos;
-        frames.iter().for_each(|frame| each(frame));
+        for frame in &frames {
+            self.note(self.now, self.rank as Rank, "reads", frame);
+            each(frame);
+        }
         count
     }
 }

@@ -144,6 +144,12 @@ impl Ram {
         claim.filter(|claim| claim.unwritten == 0).map(|claim| claim.bytes)
     }
 
+    /// Lets no more of a claim be written.
+    pub fn seal(&self, at: Address) {
+        let claims = &mut self.state.borrow_mut().claims;
+        claims.get_mut(&(at.segment, at.offset)).expect("a claim").unwritten = 0;
+    }
+
     pub fn words(&self) -> RefMut<'_, Words> {
         RefMut::map(self.state.borrow_mut(), |state| &mut state.words)
     }
@@ -203,8 +209,12 @@ impl Memory for Ram {
             self.arena().touch(at, from.len(), true).copy_from_slice(from);
         } else {
             self.check(at, from.len() as u64)?;
+            let rank = self.rank;
             self.claimed("wrote", at, from.len(), |claim, start| {
-                assert!(from.len() <= claim.unwritten, "rank {} wrote {at:?} again", self.rank);
+                assert!(
+                    from.len() <= claim.unwritten,
+                    "rank {rank} wrote {at:?} again, or for the dead"
+                );
                 claim.unwritten -= from.len();
                 claim.bytes[start..][..from.len()].copy_from_slice(from);
             });

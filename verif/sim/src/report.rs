@@ -1,7 +1,7 @@
 //! What a run exercised.
 
 use std::fmt;
-use std::ops::{Index, IndexMut};
+use std::ops::{AddAssign, Index, IndexMut};
 
 use hydrant_core::{Counters, Micros};
 
@@ -36,7 +36,9 @@ stats! {
     "frames": Frames "sent", Retransmitted "retransmitted", Probes "probes",
         Fragments "fragments";
     "network": Lost "lost", Repeated "repeated", Delayed "delayed", Damaged "damaged",
-        Overflowed "overflowed";
+        Overflowed "overflowed", Cut "cut off";
+    "deaths": Deaths "ranks", Bereaved "operations ended", Broken "collectives ended",
+        Orphaned "atomics left unanswered";
     "dropped": Duplicate "duplicate", NoRoom "no room", Corrupt "corrupt", Foreign "foreign",
         Malformed "malformed", Stale "stale", Refused "refused";
     "edges": Busy "busy", Unanswerable "handlers put off", SequenceWraps "sequence wraps",
@@ -81,6 +83,12 @@ impl Report {
         self[Stat::Malformed] += counters.malformed;
         self[Stat::Stale] += counters.stale;
         self[Stat::Refused] += counters.refused;
+    }
+}
+
+impl AddAssign for Report {
+    fn add_assign(&mut self, other: Self) {
+        self.absorb(&other);
     }
 }
 

@@ -109,7 +109,7 @@ fn run(
         turn.ledger.report[Stat::Unanswerable] += 1;
         return false;
     }
-    if let Some((reply, build, spare)) = turn.ledger.handle((source, turn.rank), class, letter) {
+    if let Some((reply, build, spare)) = turn.handle(source, class, letter) {
         let sent = reply.send(&mut RingSlot(replies, source), build, spare);
         assert_eq!(sent, Ok(()), "a reply that `has_room` had promised room for");
     }

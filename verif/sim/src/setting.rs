@@ -1,14 +1,15 @@
 //! Everything about a job but its programs, and how a seed chooses it.
 
+use hydrant_core::handler::MAX_BYTES;
 use hydrant_core::link::{MAX_MTU, MIN_MTU};
 use hydrant_core::message::{MAX_PAYLOAD, max_encoded};
 use hydrant_core::{Config, Limits, Micros, Path, Pinning, Rank};
 
-use crate::Sharing;
 use crate::random::Random;
+use crate::{Death, Partition, Sharing};
 
-/// The most ranks in a job. Each keeps state for every other, and so many can take 1 GB.
-pub const MAX_RANKS: u32 = 1024;
+/// The most ranks in a job. Each keeps state for every other, and so many take about 6 GB.
+pub const MAX_RANKS: u32 = 4096;
 
 /// With this many buffers, a host that takes no messages must hold up nobody else.
 const ROOMY: u16 = 8;
@@ -30,6 +31,9 @@ pub struct Setting {
     pub absent: Option<Rank>,
     /// Without it, even the ranks of one node use the network.
     pub sharing: Option<Sharing>,
+    pub partitions: Vec<Partition>,
+    /// There are none beside an absent host.
+    pub deaths: Vec<Death>,
 }
 
 /// What the network does to frames. Chances are in thousandths.
@@ -138,6 +142,8 @@ impl Setting {
             habits: (0..ranks).map(habits).collect(),
             absent: None,
             sharing: None,
+            partitions: Vec::new(),
+            deaths: Vec::new(),
         }
     }
 
@@ -175,7 +181,30 @@ impl Setting {
         let sharing = draw_nodes(&mut Random::new(seed, "nodes"), &mut habits);
         let key = random.word() << 32 | first;
         let start = (random.scale(1, 1000) << 32) - random.scale(0, 100_000);
-        Self { seed, key, start, path, weather, habits, absent, sharing }
+        let partitions = Partition::draw(seed, ranks);
+        let deaths = if absent.is_none() { Death::draw(seed, ranks) } else { Vec::new() };
+        Self { seed, key, start, path, weather, habits, absent, sharing, partitions, deaths }
+    }
+
+    /// The same for a job of paged accesses and calls, in which nobody dies.
+    pub(crate) fn draw_for_calls(seed: u64, ranks: u32) -> Self {
+        let mut setting = Self { deaths: Vec::new(), ..Self::draw(seed, Some(ranks)) };
+        for habits in &mut setting.habits {
+            habits.limits.payload = MAX_BYTES as u32;
+            if let Placement::Served(capacity) = &mut habits.placement {
+                *capacity = 32 << 10;
+            }
+        }
+        setting
+    }
+
+    pub(crate) fn death_of(&self, rank: Rank) -> Option<Death> {
+        self.deaths.iter().copied().find(|death| death.rank == rank)
+    }
+
+    /// What the clock reads when the last partition ends.
+    pub(crate) fn healed_at(&self) -> Micros {
+        self.start + self.partitions.iter().map(|it| it.during.end).max().unwrap_or(0)
     }
 
     pub fn ranks(&self) -> u32 {

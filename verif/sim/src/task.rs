@@ -1,11 +1,13 @@
 //! A running operation, and the check of its outcome.
 
+use std::fmt;
+
 use hydrant_core::shared::command::Command;
 use hydrant_core::{Address, Core, Fault, Memory, Operation, Rank};
 
-use crate::Stat;
 use crate::ledger::Ledger;
 use crate::ram::{GROWING, Ram};
+use crate::{Stat, trace};
 
 pub struct Task {
     pub rank: Rank,
@@ -75,7 +77,9 @@ impl Task {
         let ram = |rank: Rank| &ledger.rams[rank as usize];
         let missed =
             fault == Some(Fault::NoSegment) && self.fleeting.is_some_and(|at| !ram(peer).has(at));
-        assert!(missed || fault == self.fault, "{what} gave {fault:?}, not {:?}", self.fault);
+        let is_bereaved = fault == Some(Fault::Dead) && ledger.mourning.contains(&(rank, peer));
+        let is_excused = missed || is_bereaved;
+        assert!(is_excused || fault == self.fault, "{what} gave {fault:?}, not {:?}", self.fault);
         self.source.map(|at| ram(rank).release(at));
         let (found, wanted) = match &self.sink {
             Some(Sink::Remote(at, wanted)) => (ram(peer).release(*at), Some(wanted)),
@@ -84,21 +88,40 @@ impl Task {
             None => (None, None),
         };
         let whole = found.as_ref().is_some_and(|found| wanted.is_none_or(|wanted| found == wanted));
-        assert!(whole || self.sink.is_none() || missed, "{what} finished without its data");
+        assert!(whole || self.sink.is_none() || is_excused, "{what} finished without its data");
         if let Command::Post(Operation::Notify { slot, .. }) = command
             && self.fault.is_none()
+            && !is_bereaved
         {
             assert_eq!(ram(peer).notices().is_set(slot), !missed, "whether {what} notified it");
         }
         let stat = match command {
+            _ if is_bereaved => Stat::Bereaved,
             _ if missed => Stat::Missed,
             _ if fault.is_some() => Stat::Faults,
             Command::Post(operation) => self.on_success(ledger, operation, found),
             _ => Stat::Segments,
         };
-        ledger.report[Stat::InTime] += u64::from(self.fleeting.is_some() && !missed);
+        ledger.report[Stat::InTime] += u64::from(self.fleeting.is_some() && !is_excused);
         ledger.report[stat] += 1;
         ledger.progress += 1;
+    }
+
+    /// Its rank has died, and `hearer` has been told, so nothing more of it may land there.
+    pub fn shut_out(&self, hearer: Rank, ledger: &Ledger) {
+        if let (Some(Sink::Remote(at, _)), true) = (&self.sink, self.peer == hearer) {
+            ledger.rams[hearer as usize].seal(*at);
+        }
+    }
+
+    /// Its rank has died, and the job is over.
+    pub fn bury(&self, ledger: &mut Ledger) {
+        if let Command::Post(Operation::Fetch { at, op, .. } | Operation::Update { at, op }) =
+            self.command
+            && self.fault.is_none()
+        {
+            ledger.on_orphan(self.peer, at, op);
+        }
     }
 
     fn on_success(
@@ -120,5 +143,11 @@ impl Task {
             Operation::Notify { .. } => Stat::Notices,
             Operation::Call { .. } => unreachable!("calls are made in `offload`"),
         }
+    }
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} on rank {}", trace::Described(self.command), self.peer)
     }
 }

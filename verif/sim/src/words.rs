@@ -104,6 +104,12 @@ impl Words {
         }
     }
 
+    /// What a run of it found, if there is one that no operation has been paired with.
+    pub fn unclaimed(&self, at: Address, op: Atomic) -> Option<u64> {
+        let entry = self.journal.get(&key(at, op)).filter(|it| it.runs > it.finished)?;
+        entry.found.last().copied()
+    }
+
     /// How many ran twice, or ran and failed.
     pub fn unpaired(&self) -> usize {
         self.journal.values().map(|entry| entry.runs - entry.finished).sum()

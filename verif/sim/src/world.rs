@@ -143,6 +143,10 @@ impl<'a> World<'a> {
             self.ledger.report[Stat::Stalls] += 1;
             return self.wake(rank, actor, end);
         }
+        let death = self.setting.death_of(rank);
+        if death.is_some_and(|death| self.now >= self.setting.start + death.at) {
+            return;
+        }
         let progress = |ledger: &Ledger| ledger.progress + ledger.rams[rank as usize].writes();
         let before = progress(&self.ledger);
         self.network.select(rank, self.now);
@@ -157,8 +161,8 @@ impl<'a> World<'a> {
         while let Some(rank) = self.ledger.hosts_to_wake.pop() {
             self.wake(rank, Actor::Host, self.now);
         }
-        self.idle_turns += 1;
-        let lull = self.now - self.progress_at;
+        let lull = self.now.saturating_sub(self.progress_at.max(self.setting.healed_at()));
+        self.idle_turns += u64::from(self.now >= self.setting.healed_at());
         if progress(&self.ledger) > before {
             self.ledger.report.longest_lull = self.ledger.report.longest_lull.max(lull);
             (self.progress_at, self.idle_turns) = (self.now, 0);
@@ -170,6 +174,7 @@ impl<'a> World<'a> {
     }
 
     fn poll(&mut self, rank: Rank) {
+        self.tell_of_deaths(rank);
         let served = self.setting.is_served(rank);
         let (node, mut turn) = self.turn(rank);
         let arrived = |turn: &Turn| turn.ledger.rams[rank as usize].notices().arrived;
@@ -182,7 +187,7 @@ impl<'a> World<'a> {
         let (node, mut turn) = self.turn(rank);
         let polled = node.driver.transmit(&mut turn);
         let news = polled == Polled::News;
-        let finished = node.host.reap(node.driver.tallies(), turn.ledger);
+        let finished = node.host.reap(node.driver.tallies(), &mut turn);
         assert!(!served || news || !finished, "rank {rank}'s service kept a completion quiet");
         assert!(!served || news || !notified, "rank {rank}'s service kept a notification quiet");
         // A host whose orders found no room looks again when the service has taken some.
@@ -192,11 +197,32 @@ impl<'a> World<'a> {
         self.schedule_core(rank, polled != Polled::Idle);
     }
 
+    /// The deaths that `rank` has yet to hear of, and when it will.
+    fn news_for(&self, rank: Rank) -> impl Iterator<Item = (Micros, Rank)> {
+        let Setting { deaths, seed, start, .. } = self.setting;
+        let unheard = deaths.iter().filter(move |death| {
+            death.rank != rank && !self.ledger.mourning.contains(&(rank, death.rank))
+        });
+        unheard.map(move |death| (start + death.heard_at(*seed, rank), death.rank))
+    }
+
+    fn tell_of_deaths(&mut self, rank: Rank) {
+        while let Some((_, dead)) = self.news_for(rank).min().filter(|it| it.0 <= self.now) {
+            self.nodes[dead as usize].host.running().for_each(|it| it.shut_out(rank, &self.ledger));
+            self.ledger.mourning.insert((rank, dead));
+            self.ledger.progress += 1;
+            let (node, turn) = self.turn(rank);
+            turn.note(format_args!("hears that rank {dead} has died"));
+            node.driver.lose(dead);
+            self.wake(rank, Actor::Host, self.now);
+        }
+    }
+
     fn run_host(&mut self, rank: Rank) {
         let handled = self.run_handlers(rank);
         let (node, mut turn) = self.turn(rank);
         let acted = node.host.run(&mut node.driver, &mut turn) || handled;
-        let finished = node.host.reap(node.driver.tallies(), turn.ledger);
+        let finished = node.host.reap(node.driver.tallies(), &mut turn);
         let resumes_at = node.host.resumes_at;
         if finished || acted || resumes_at > self.now {
             self.wake(rank, Actor::Host, resumes_at);
@@ -230,7 +256,8 @@ impl<'a> World<'a> {
     fn schedule_core(&mut self, rank: Rank, at_once: bool) {
         let deadline = self.nodes[rank as usize].driver.core().deadline();
         let at_once = at_once || self.neighbourhood.borrow().has_records_for(rank);
-        let reasons = [at_once.then_some(self.now), self.network.readable_at(rank), deadline];
+        let news = self.news_for(rank).min().map(|it| it.0);
+        let reasons = [at_once.then_some(self.now), self.network.readable_at(rank), deadline, news];
         if let Some(due) = reasons.into_iter().flatten().min() {
             let lag = self.setting.habits[rank as usize].lag;
             self.wake(rank, Actor::Core, due.max(self.now) + lag);
@@ -248,9 +275,13 @@ impl<'a> World<'a> {
         }
     }
 
+    fn survivors(&self) -> impl Iterator<Item = (Rank, &Node<'a>)> {
+        (0..).zip(&self.nodes).filter(|(rank, _)| !self.ledger.doomed.contains(rank))
+    }
+
     /// Describes some work that is not done.
     fn unfinished(&self) -> Option<String> {
-        let mut hosts = self.nodes.iter().map(|node| &node.host).enumerate();
+        let mut hosts = self.survivors().map(|(rank, node)| (rank, &node.host));
         let work = match hosts.find(|(_, host)| !host.is_done()) {
             Some((rank, host)) => format!("rank {rank} {host}"),
             None => {
@@ -265,12 +296,17 @@ impl<'a> World<'a> {
         if let Some(waiting) = self.unfinished() {
             panic!("no frame is on its way and no timer runs, but {waiting}");
         }
+        for death in &self.setting.deaths {
+            let host = &self.nodes[death.rank as usize].host;
+            host.running().for_each(|task| task.bury(&mut self.ledger));
+            self.ledger.report[Stat::Deaths] += 1;
+        }
         self.ledger.check_atomics();
-        let mut report = self.ledger.report;
+        let mut report = self.ledger.report.clone();
         report.absorb(&self.network.report);
         report.absorb(&self.neighbourhood.borrow().report);
         // The agenda is empty, so no core has a deadline.
-        for (rank, node) in (0..).zip(&self.nodes) {
+        for (rank, node) in self.survivors() {
             let core = node.driver.core();
             assert_eq!(core.entries_in_use(), 0, "table entries that rank {rank} never freed");
             if let Driver::Served(_, guest) = &node.driver {

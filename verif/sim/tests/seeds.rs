@@ -31,7 +31,10 @@ fn probes_do_not_keep_in_step() {
 fn one_rank_and_hundreds_pass() {
     for (seed, ranks) in [(1, 1), (2, 1), (3, 200), (4, 257)] {
         let report = run(seed, Some(ranks));
-        assert_eq!(report[Stat::Direct] + report[Stat::Served], ranks.into());
+        assert_eq!(
+            report[Stat::Direct] + report[Stat::Served] + report[Stat::Deaths],
+            ranks.into()
+        );
     }
 }
 
@@ -46,8 +49,8 @@ fn a_seed_replays_identically() {
 #[test]
 fn a_failure_names_the_command_that_replays_it() {
     let failure: Failure = run_seed(7, Some(0)).unwrap_err();
-    let expected = "seed 7 failed: a job has 1 to 1024 ranks\n\
-                    replay: hydrant-sim --seed 7 --runs 1 --ranks 0";
+    let expected = "seed 7 failed: a job has 1 to 4096 ranks\n\
+                    replay: hydrant-sim --ranks 0 --seed 7 --runs 1 --trace";
     assert_eq!(failure.to_string(), expected);
 }
 
@@ -64,6 +67,16 @@ fn the_command_sums_up_its_runs() {
 }
 
 #[test]
+fn a_trace_tells_of_operations_and_frames() {
+    let output = command(&["--seed", "5", "--runs", "1", "--ranks", "2", "--trace"]);
+    let trace = String::from_utf8(output.stdout).unwrap();
+    for event in ["rank 0  starts", "rank 1  ends", "sends 0 → 1", "reads 1 → 0", "awaits", " #0"]
+    {
+        assert!(trace.contains(event), "no `{event}` in:\n{trace}");
+    }
+}
+
+#[test]
 fn the_command_times_a_barrier_and_an_allreduce() {
     let expected =
         "barrier on 64 ranks: 6.0 network delays\nallreduce on 64 ranks: 6.0 network delays\n";
@@ -74,7 +87,7 @@ fn the_command_times_a_barrier_and_an_allreduce() {
 fn bad_options_are_named() {
     for args in [
         ["--ranks", "0"],
-        ["--ranks", "1025"],
+        ["--ranks", "4097"],
         ["--runs", "0"],
         ["--delays", "4097"],
         ["--seed", "x"],

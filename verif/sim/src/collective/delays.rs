@@ -5,8 +5,6 @@ use hydrant_core::Micros;
 use super::{Call, Script};
 use crate::{Setting, Step, perform};
 
-/// Each rank keeps state for every other, and so many take over 4 GB.
-pub const MOST_TIMED_RANKS: u32 = 4096;
 /// Between two starts: time for any collective here, and for the network to fall silent.
 const INTERVAL: Micros = 1_000_000;
 

@@ -110,7 +110,7 @@ impl Meetings {
         let name = match ending.result {
             Ok(name) => name,
             Err(verdict) => {
-                assert!(script.may_break, "{verdict}: {call:?}");
+                assert!(script.may_break || verdict.loss().is_some(), "{verdict}: {call:?}");
                 // Members that have not heard yet may still write to a segment.
                 if seat.buffers[TARGET][0].segment != Arena::PUBLIC {
                     seat.close(TARGET, &mut ram.arena());

@@ -115,6 +115,7 @@ impl Member {
         if meeting.outside == 0 {
             turn.ledger.hosts_to_wake.extend(&script.teams[call.team].ranks);
         }
+        turn.note(format_args!("starts {} {} of team {}", call.kind.name(), key.1, key.0));
         self.running.insert(ticket, Running { key, descriptor, started, dismissed: false });
         if call.is_hosts_own() && !call.ghost {
             self.end(ticket, Ok(Name::Anonymous), turn);
@@ -224,6 +225,15 @@ impl Member {
             self.running.remove(&ticket).expect("a running collective");
         self.free.push(ticket);
         self.ram.arena().close(Address::workspace(descriptor.desk));
+        let kind = descriptor.kind.name();
+        turn.note(format_args!("ends {kind} {} of team {}: {:?}", key.1, key.0, result.map(drop)));
+        let team = &turn.ledger.meetings.script.teams[key.0].ranks;
+        let dead = result.err().and_then(Verdict::loss).map(|loss| loss.0);
+        if let Some(dead) = dead {
+            let is_true = turn.ledger.doomed.contains(&dead) && team.contains(&dead);
+            assert!(is_true, "a collective failed for rank {dead}, which is no dead member");
+            turn.ledger.report[Stat::Broken] += 1;
+        }
         let ending = Ending { started, ended: turn.now - self.epoch, result };
         turn.ledger.meetings.leave(key, self.teams[&key.0].me, ending);
         let stat = if descriptor.kind.is_barrier() { Stat::Barriers } else { Stat::Collectives };

@@ -13,7 +13,7 @@ mod seat;
 
 pub(crate) use arena::Arena;
 pub use call::{Call, Script, Team};
-pub use delays::{MOST_TIMED_RANKS, network_delays};
+pub use delays::network_delays;
 pub(crate) use meetings::Meetings;
 pub use meetings::{Ending, Endings};
 pub(crate) use member::Member;

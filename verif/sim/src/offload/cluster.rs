@@ -1,5 +1,6 @@
 //! Ranks on the pretend network and clock, which run only while their driver waits for something.
 
+use hydrant_core::handler::{Licence, Native};
 use hydrant_core::shared::command::Command;
 use hydrant_core::{
     Address, Core, Declined, Fault, Micros, Operation, Pinning, Polled, Rank, Strategy,
@@ -12,6 +13,7 @@ use super::pages::{Pages, RUNS, SIZE, SPARE, pages};
 use crate::Setting;
 use crate::network::Network;
 use crate::storage::{Storage, TAGS};
+use crate::trace::{self, Described};
 
 /// A cluster that takes more events than this will never end.
 const MOST_EVENTS: u64 = 3_000_000;
@@ -49,9 +51,20 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     /// Lets `drive` use a new cluster, and then checks that it comes to rest with nothing held.
     pub fn run<R>(setting: &Setting, pinning: Pinning, drive: impl FnOnce(&mut Cluster) -> R) -> R {
+        Self::run_with(setting, pinning, &[(handler::NATIVE, handler::licence())], drive)
+    }
+
+    /// The same, with these handlers on every rank, numbered from zero.
+    pub(crate) fn run_with<R>(
+        setting: &Setting,
+        pinning: Pinning,
+        handlers: &[(Native, Licence)],
+        drive: impl FnOnce(&mut Cluster) -> R,
+    ) -> R {
+        let natives = Vec::from_iter(handlers.iter().map(|handler| handler.0));
         let mut storage: Vec<_> = setting.habits.iter().map(|_| Storage::default()).collect();
         let members = (0..).zip(&mut storage).map(|(rank, storage)| Member {
-            node: Node::new(setting, pinning, rank, storage),
+            node: Node::new(setting, (pinning, &natives), rank, storage),
             tags: [Tag::default(); _],
             alarms: [None; 2],
             is_dead: false,
@@ -66,9 +79,11 @@ impl<'a> Cluster<'a> {
             events: 0,
         };
         for rank in 0..setting.ranks() {
-            let licence = handler::licence();
-            let ticket = cluster.command(rank, rank, Command::Install(0, licence.as_bytes()));
-            assert_eq!(cluster.wait(ticket), Ok(()));
+            for (number, (_, licence)) in (0..).zip(handlers) {
+                let install = Command::Install(number, licence.as_bytes());
+                let ticket = cluster.command(rank, rank, install);
+                assert_eq!(cluster.wait(ticket), Ok(()));
+            }
         }
         let result = drive(&mut cluster);
         cluster.conclude(pinning);
@@ -104,6 +119,8 @@ impl<'a> Cluster<'a> {
         };
         tags[tag].ticket = outcome.is_none().then_some(ticket);
         self.outcomes.push(outcome);
+        let what = format_args!("starts operation {ticket}, {} on rank {peer}", Described(command));
+        trace::note(self.now - self.setting.start, rank, what);
         self.after_turn(rank, self.setting.is_served(rank));
         Some(ticket)
     }
@@ -248,6 +265,8 @@ impl<'a> Cluster<'a> {
                 let ticket = tag.ticket.take().expect("more finished than was posted");
                 let fault = node.tallies.new_fault(number, &mut tag.faults_seen);
                 self.outcomes[ticket as usize] = Some(fault.map_or(Ok(()), Err));
+                let what = format_args!("ends operation {ticket}: {:?}", fault.map_or(Ok(()), Err));
+                trace::note(self.now - self.setting.start, rank, what);
             }
         }
         let reasons =

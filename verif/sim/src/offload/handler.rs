@@ -7,7 +7,7 @@ use hydrant_core::{Address, Fault, Operation};
 use super::pages::{RUNS, SIZE};
 use crate::random::{NOISE, mix};
 
-pub(super) static NATIVES: [Native; 1] = [Native::of::<Obliging>()];
+pub(super) const NATIVE: Native = Native::of::<Obliging>();
 pub(super) const HOST_HANDLER: u8 = 7;
 
 /// How the handler is to end.
@@ -80,7 +80,7 @@ impl Request {
 }
 
 pub(super) fn licence() -> Licence {
-    let (native, host) = (NATIVES[0].id, u64::from(HOST_HANDLER) + 1);
+    let (native, host) = (NATIVE.id, u64::from(HOST_HANDLER) + 1);
     let mut licence = Licence { native, host, budget: 100, ..Licence::default() };
     licence.grants[0] = Grant::new(RUNS, SIZE, true);
     licence

@@ -1,6 +1,6 @@
 //! Firehose and calls to offloaded handlers, on memory that knows what is pinned.
 //!
-//! A test drives a [`Cluster`] step by step, and [`run_seeds`] does with random programs.
+//! A test drives a [`Cluster`] step by step, and [`run_seed`] does with random programs.
 
 mod audit;
 mod cluster;
@@ -12,4 +12,4 @@ mod program;
 pub use cluster::{Cluster, Outcome, Ticket};
 pub use handler::{Answer, Request};
 pub use pages::{BUCKET, HEAP, MAPPED, PLAIN, PRIVATE, Pages, SIZE, bucket};
-pub use program::{Totals, run_seeds};
+pub use program::{Totals, run_seed};

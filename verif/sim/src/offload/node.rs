@@ -1,13 +1,15 @@
 //! One rank's core, and the host that does its chores and takes the calls that it passes on.
 
+use hydrant_core::handler::{Licence, Native};
 use hydrant_core::message::{Class, Message, Payload};
 use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{BODY_AT, HostEnd, Tallies, TallyReader};
 use hydrant_core::{
     Chore, Config, Core, Declined, Link, Micros, Pinning, Polled, Queued, Rank, Service, Window,
 };
+use zerocopy::FromBytes;
 
-use super::handler::{self, HOST_HANDLER, NATIVES};
+use super::handler::{self, HOST_HANDLER};
 use super::pages::{BUCKET, Pages};
 use crate::network::Network;
 use crate::storage::Storage;
@@ -26,11 +28,17 @@ pub struct Node<'a> {
     pub is_stopped: bool,
     /// The calls that its host has been passed.
     pub passed: Vec<u32>,
+    natives: &'a [Native],
     pushes: bool,
 }
 
 impl<'a> Node<'a> {
-    pub fn new(setting: &Setting, pinning: Pinning, rank: Rank, storage: &'a mut Storage) -> Self {
+    pub fn new(
+        setting: &Setting,
+        (pinning, natives): (Pinning, &'a [Native]),
+        rank: Rank,
+        storage: &'a mut Storage,
+    ) -> Self {
         let config = Config { pinning, ..setting.config(rank) };
         let pages = Pages::new(rank, setting.is_served(rank), pinning);
         let placement = setting.habits[rank as usize].placement;
@@ -38,14 +46,14 @@ impl<'a> Node<'a> {
             let (block, host, engine) = storage.served(&config, capacity);
             let service = Service::new(config, block, engine, pages.clone(), ());
             let (service, tallies) = (service.expect("a valid setting"), host.tallies);
-            (Seat::Served(service.with_natives(&NATIVES).into(), host.into()), tallies)
+            (Seat::Served(service.with_natives(natives).into(), host.into()), tallies)
         } else {
             let (block, words) = storage.direct(&config);
             let core = Core::new(config, block, Tallies::new(words)).expect("a valid setting");
             (Seat::Direct(core.into()), TallyReader::new(words))
         };
         let pushes = placement == Placement::Pushing;
-        Self { seat, pages, tallies, is_stopped: false, passed: Vec::new(), pushes }
+        Self { seat, pages, tallies, is_stopped: false, passed: Vec::new(), natives, pushes }
     }
 
     pub fn core(&self) -> &Core<'a> {
@@ -86,8 +94,9 @@ impl<'a> Node<'a> {
                 core.is_drained().then_some(Some(())).ok_or(Declined::Busy)
             }
             Command::Close => Ok(Some(())),
-            Command::Install(number, _) => {
-                Ok(Some(core.install(number, Some(&handler::licence()), &NATIVES, pages)?))
+            Command::Install(number, licence) => {
+                let licence = Licence::read_from_bytes(licence).ok();
+                Ok(Some(core.install(number, licence.as_ref(), self.natives, pages)?))
             }
         }
     }

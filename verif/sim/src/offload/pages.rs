@@ -66,6 +66,8 @@ pub(super) struct State {
     /// By the order of posting, which is also a notification's value.
     pub due: BTreeMap<u32, Due>,
     pub notices: Vec<u32>,
+    /// The last value of each.
+    slots: BTreeMap<u32, u32>,
 }
 
 impl State {
@@ -103,6 +105,7 @@ impl State {
         }
         self.due = due;
         self.notices.push(value);
+        self.slots.insert(source as u32, value);
     }
 
     pub fn set_pinned(&mut self, at: Address, len: u64, pin: bool) -> Result<(), Fault> {
@@ -167,6 +170,11 @@ impl Pages {
         std::mem::take(&mut self.state().log)
     }
 
+    /// Resets a notification, and gives the value that it had.
+    pub fn take_notice(&self, slot: u32) -> Option<u32> {
+        self.state().slots.remove(&slot)
+    }
+
     /// The values of the notifications that have come.
     pub fn notices(&self) -> Vec<u32> {
         self.state().notices.clone()
@@ -193,9 +201,9 @@ impl Memory for Pages {
             state.notify((at.offset - Board::notice_address(0).offset) / 4, op.apply(0) as u32);
             return Ok(0);
         }
-        let word = state.touch(at, 8, false)?;
-        let earlier = u64::from_le_bytes(word.as_chunks().0[0]);
-        word.copy_from_slice(&op.apply(earlier).to_le_bytes());
+        let word = state.touch(at, op.width(), false)?;
+        let earlier = word.iter().rfold(0, |high, &low| high << 8 | u64::from(low));
+        word.copy_from_slice(&op.apply(earlier).to_le_bytes()[..op.width()]);
         Ok(earlier)
     }
 

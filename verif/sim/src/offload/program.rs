@@ -1,6 +1,6 @@
 //! Random accesses to paged memory, and calls, while hosts stop, invalidate, delete and release.
 
-use std::{fmt, panic};
+use std::{fmt, ops};
 
 use hydrant_core::handler::MAX_BYTES;
 use hydrant_core::shared::command::{COPY_LIMIT, Command};
@@ -11,7 +11,7 @@ use super::cluster::Cluster;
 use super::handler::{Answer, Request};
 use super::pages::{BUCKET, Due, HEAP, MAPPED, PLAIN, PRIVATE, SIZE, bucket};
 use crate::random::Random;
-use crate::{Placement, Setting};
+use crate::{Failure, Setting, seeds};
 
 const STEPS: usize = 250;
 /// Atomics have a word in each of so many buckets at the start of a segment, and data the rest.
@@ -29,30 +29,25 @@ pub struct Totals(pub Counts);
 impl fmt::Display for Totals {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let cells = self.0.iter().zip(COUNTED).map(|(count, name)| format!("{count} {name}"));
-        out.write_str(&Vec::from_iter(cells).join(", "))
+        writeln!(out, "  {}", Vec::from_iter(cells).join(", "))
     }
 }
 
-/// Draws a job from each of so many seeds and runs it, or names the first that breaks a promise.
-pub fn run_seeds(first: u64, runs: u32) -> Result<Totals, u64> {
-    let mut totals = Totals::default();
-    for seed in (0..runs).map(|run| first.wrapping_add(run.into())) {
-        let counts = panic::catch_unwind(|| simulate(seed)).map_err(|_| seed)?;
-        totals.0.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+impl ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(total, count)| *total += count);
     }
-    Ok(totals)
+}
+
+/// Draws a job from `seed` and runs it.
+pub fn run_seed(seed: u64) -> Result<Totals, Failure> {
+    seeds::attempt("hydrant-sim --offload", seed, || Totals(simulate(seed)))
 }
 
 fn simulate(seed: u64) -> Counts {
     let mut random = Random::new(seed, "offload");
     let ranks = random.pick(&[1, 2, 2, 3, 4]);
-    let mut setting = Setting::draw(seed, Some(ranks));
-    for habits in &mut setting.habits {
-        habits.limits.payload = MAX_BYTES as u32;
-        if let Placement::Served(capacity) = &mut habits.placement {
-            *capacity = 32 << 10;
-        }
-    }
+    let setting = Setting::draw_for_calls(seed, ranks);
     let least = (8 * ranks).div_ceil(3).max(8) as u16;
     let pinning = Pinning {
         strategy: random.pick(&[Strategy::Firehose, Strategy::Firehose, Strategy::Rendezvous]),
