@@ -18,7 +18,7 @@ struct Options {
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
     ranks: Option<u32>,
     /// Only time a barrier and an 8-byte allreduce on N ranks, up to 4096, in network delays
-    #[arg(long, value_name = "N", conflicts_with_all = ["seed", "runs", "trace", "ranks"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["seed", "runs", "jobs", "trace", "ranks"])]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
     delays: Option<u32>,
     /// Run programs of paged accesses and calls instead, on up to 4 ranks

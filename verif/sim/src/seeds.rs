@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
-use std::{fmt, ops};
+use std::sync::Mutex;
+use std::{fmt, ops, thread};
 
 use clap::{Args, value_parser};
 
@@ -59,6 +60,10 @@ pub struct Seeds {
     #[arg(long, value_name = "R", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     runs: u32,
+    /// How many to run at once
+    #[arg(long, value_name = "J", default_value_t = 1, conflicts_with = "trace")]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    jobs: u16,
     /// Print every event, and not only the last ones of a run that fails
     #[arg(long)]
     trace: bool,
@@ -66,32 +71,42 @@ pub struct Seeds {
 
 impl Seeds {
     /// Runs them until one fails, and prints that or their totals.
-    pub fn run<T>(&self, each: impl Fn(u64) -> Result<T, Failure>) -> ExitCode
+    pub fn run<T>(&self, each: impl Fn(u64) -> Result<T, Failure> + Sync) -> ExitCode
     where
-        T: Default + fmt::Display + ops::AddAssign,
+        T: Default + fmt::Display + ops::AddAssign + Send,
     {
-        let Self { seed, runs, .. } = *self;
-        if self.trace {
-            trace::print_all();
-        }
+        let Self { seed, runs, jobs, trace } = *self;
         let announce = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             if !trace::is_keeping_tail() {
                 announce(panic);
             }
         }));
-        let mut totals = T::default();
-        for run in 0..runs {
-            match each(seed.wrapping_add(run.into())) {
-                Ok(counts) => totals += counts,
-                Err(mut failure) => {
-                    failure.trace.retain(|_| !self.trace);
-                    eprintln!("{failure}");
-                    return ExitCode::FAILURE;
-                }
+        let (left, totals) = (Mutex::new(0..runs), Mutex::new(T::default()));
+        let next = || left.lock().expect("no run holds it").next();
+        let work = || {
+            if trace {
+                trace::print_all();
             }
+            while let Some(run) = next() {
+                let counts = each(seed.wrapping_add(run.into()))
+                    .inspect_err(|_| *left.lock().expect("no run holds it") = 0..0)?;
+                *totals.lock().expect("no run holds it") += counts;
+            }
+            Ok(())
+        };
+        let failure: Option<Failure> = thread::scope(|scope| {
+            let workers = Vec::from_iter((0..jobs).map(|_| scope.spawn(work)));
+            let ends = workers.into_iter().map(|it| it.join().expect("a run's panic is caught"));
+            ends.filter_map(Result::err).min_by_key(|it: &Failure| it.seed)
+        });
+        if let Some(mut failure) = failure {
+            failure.trace.retain(|_| !trace);
+            eprintln!("{failure}");
+            return ExitCode::FAILURE;
         }
         // The runs have passed, even if nobody reads that.
+        let totals = totals.into_inner().expect("no run holds it");
         let _ = write!(io::stdout(), "passed: {runs} from seed {seed}\n{totals}");
         ExitCode::SUCCESS
     }

@@ -56,7 +56,7 @@ fn a_failure_names_the_command_that_replays_it() {
 
 #[test]
 fn the_command_sums_up_its_runs() {
-    let output = command(&["--seed", "5", "--runs", "2", "--ranks", "3"]);
+    let output = command(&["--seed", "5", "--runs", "2", "--ranks", "3", "--jobs", "2"]);
     let mut total = run(5, Some(3));
     total.absorb(&run(6, Some(3)));
     assert!(output.status.success());

@@ -40,6 +40,13 @@ fn children_of(parent: &str) -> Vec<String> {
     ids.filter(|id| parent_of(id).as_deref() == Some(parent)).collect()
 }
 
+/// Its keepers, and their ranks and engines.
+pub fn processes_of(job: &support::Job) -> Vec<Process> {
+    let keepers = children_of(&job.launcher.pid.as_raw_nonzero().to_string());
+    let all = keepers.iter().flat_map(|keeper| children_of(keeper)).chain(keepers.clone());
+    all.map(|id| Process::new(&id)).collect()
+}
+
 /// What is done to a job, given its ranks' process ids.
 type Blow<'a> = &'a mut dyn FnMut(&[String]);
 
@@ -50,9 +57,7 @@ fn endure((ranks, options): (u32, &str), work: &str, victims: &[Rank], blow: Blo
     let mut lines = Vec::from_iter((0..ranks).map(|_| job.read_until("\n")));
     lines.sort();
     let ids = Vec::from_iter(lines.iter().map(|it| it.split_once(' ').unwrap().1.to_owned()));
-    let keepers = children_of(&job.launcher.pid.as_raw_nonzero().to_string());
-    let all = keepers.iter().flat_map(|keeper| children_of(keeper)).chain(keepers.clone());
-    let all = Vec::from_iter(all.map(|id| Process::new(&id)));
+    let all = processes_of(&job);
     assert!(all.len() > ranks as usize);
 
     blow(&ids);

@@ -4,9 +4,11 @@
 //!
 //! - `chaos` kills ranks at random moments of the `work` that they are doing. `CHAOS_RUNS` says how often.
 //! - `scenes` each arrange one kind of loss.
+//! - `soak` loses nobody, and watches the memory of the same work.
 
 mod chaos;
 mod scenes;
+mod soak;
 #[path = "../launcher/support.rs"]
 #[allow(dead_code, reason = "shared with the launcher's tests")]
 mod support;
@@ -45,10 +47,12 @@ fn main() -> hydrant::Result<ExitCode> {
     let words: Vec<_> = std::env::args().skip(1).collect();
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["rank", "chaos", work, deaths] => survivor::survive(work, deaths.parse().unwrap())?,
+        ["rank", "soak"] => soak::work_on()?,
         ["rank", scene] => scenes::play(scene)?,
         _ if Engine::is_wanted() => return Ok(Engine::new().handler::<work::Triple>().serve()),
         _ => {
-            let trials = scenes::trials().into_iter().chain(chaos::trials()).collect();
+            let trials =
+                scenes::trials().into_iter().chain(chaos::trials()).chain(soak::trials()).collect();
             return Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code());
         }
     }

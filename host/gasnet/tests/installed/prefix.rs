@@ -13,6 +13,11 @@ pub const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 const WARNINGS: &str = "-Wall -Wextra -Werror";
 const CLIENT: &str = "main.c job.c messages.c rma.c atomics.c vis.c collectives.c threads.c extensions.c legacy.c endings.c";
 
+/// More flags for the clients that run as jobs, such as a sanitizer's.
+pub fn client_flags() -> String {
+    std::env::var("CLIENT_FLAGS").unwrap_or_default()
+}
+
 /// Where cargo puts the library and the command.
 pub fn built() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
@@ -131,7 +136,7 @@ impl Program {
         query.env("PKG_CONFIG_PATH", self.prefix()?.join("lib/pkgconfig"));
         let flags = output(query.args(["--cflags", "--libs", &format!("gasnet-{package}")]))?;
         let mut compiler = compiler(line, names);
-        compiler.args(flags.split_whitespace());
+        compiler.args(client_flags().split_whitespace()).args(flags.split_whitespace());
         Ok(compiler)
     }
 

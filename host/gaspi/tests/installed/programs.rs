@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use libtest_mimic::Failed;
 
-use crate::prefix::{CRATE, built, directory, make_install};
+use crate::prefix::{CRATE, built, client_flags, directory, make_install};
 use crate::run::{command, output};
 
 const CLIENT: &str = "c/main.c c/job.c c/refusals.c c/segments.c c/transfers.c c/messages.c \
@@ -79,6 +79,10 @@ impl Program {
         let (directory, mut words) = (directory(&format!("gaspi-{self:?}"))?, line.split(' '));
         let mut compiler = command(words.next().unwrap());
         compiler.args(words).args(["-Wall", "-Wextra", "-Werror", "-o", "program"]);
+        // A sanitizer has to be loaded before anything that is preloaded.
+        if !matches!(self, Self::Tracer | Self::Untraced) {
+            compiler.args(client_flags().split_whitespace());
+        }
         compiler.args(sources.split_whitespace().map(|name| format!("{CRATE}/tests/{name}")));
         compiler.args(flags.split_whitespace().map(|it| if it == "-lGPI2" { library } else { it }));
         output(compiler.current_dir(&directory))?;

@@ -92,8 +92,8 @@ impl Scenario {
         })
     }
 
-    /// The same as a program's `main`, which then takes `--seed`, `--runs` and `--trace`.
-    pub fn main(&self, program: impl Fn(&mut Job)) -> ExitCode {
+    /// The same as a program's `main`, which then takes `--seed`, `--runs`, `--jobs` and `--trace`.
+    pub fn main(&self, program: impl Fn(&mut Job) + Sync) -> ExitCode {
         let command = env::args_os().next().unwrap_or_default();
         let command = shlex::try_quote(command.to_str().unwrap_or_default()).unwrap_or_default();
         Options::parse().seeds.run(|seed| self.run(&command, seed, &program))
