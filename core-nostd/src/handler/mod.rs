@@ -21,6 +21,9 @@ pub const MAX_HANDLERS: usize = 64;
 pub const MAX_GRANTS: usize = 4;
 /// The most bytes in a call's payload, and in its reply.
 pub const MAX_BYTES: usize = 8192;
+/// The largest budget. The core does nothing else while a handler runs, and this is some tens of
+/// milliseconds.
+pub const MAX_BUDGET: u32 = 10_000_000;
 /// What goes in front of a reply at its caller: its length, and 1 if the call was passed on.
 pub const REPLY_HEAD: usize = 2 * size_of::<u32>();
 

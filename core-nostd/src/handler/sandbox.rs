@@ -60,9 +60,11 @@ pub(crate) fn run(
         }),
     };
     context.args.iter_mut().zip(call.args).for_each(|(to, from)| *to = *from);
-    let (budget, mut sandbox) = (call.budget, Sandbox { call, context, constants });
+    let (mut budget, mut sandbox) = (call.budget, Sandbox { call, context, constants });
+    let returned = program.run(address(CONTEXT, 0), &mut budget, stack, &mut sandbox);
+    sandbox.call.budget = budget;
     // A handler returns an `int`.
-    match program.run(address(CONTEXT, 0), budget, stack, &mut sandbox)? as u32 {
+    match returned? as u32 {
         0 => Ok(()),
         _ => Err(Trap::Refused),
     }

@@ -6,11 +6,14 @@ use zerocopy::IntoBytes;
 use super::query::{Stalled, Wanted};
 use super::{Core, Declined, Queued};
 use crate::handler::bpf::{MAX_CONSTANTS, MAX_INSTRUCTIONS, Program, Stack};
-use crate::handler::{Call, Ending, Licence, MAX_BYTES, MAX_HANDLERS, Native, sandbox};
+use crate::handler::{Call, Ending, Licence, MAX_BUDGET, MAX_BYTES, MAX_HANDLERS, Native, sandbox};
 use crate::message::{MAX_ARGS, Message, Payload};
 use crate::table::NONE;
 use crate::wire::{CALL, Lane, PASSING, RECORD, REPLY, Record};
 use crate::{Address, Block, Fault, Limits, Memory, Rank};
+
+/// Once a poll's calls have spent this much of their budgets, other ranks' cores have a turn.
+const SLICE: u32 = 100_000;
 
 #[derive(Clone, Copy)]
 enum Code {
@@ -26,6 +29,8 @@ pub(super) struct Handlers<'a> {
     images: &'a mut [u8],
     stack: &'a mut Stack,
     reply: &'a mut [u8],
+    /// What the calls of this poll have spent.
+    pub spent: u32,
 }
 
 fn image_bytes(licence: &Licence) -> usize {
@@ -46,7 +51,13 @@ impl<'a> Handlers<'a> {
             images: block.bytes(limits.programs as usize)?,
             stack: block.table(1, Stack::default)?.first_mut()?,
             reply: block.bytes(MAX_BYTES)?,
+            spent: 0,
         })
+    }
+
+    #[inline]
+    pub fn have_had_their_turn(&self) -> bool {
+        self.spent >= SLICE
     }
 
     /// Copies a program out of the host's reach, and only then checks it.
@@ -91,7 +102,9 @@ impl Core<'_> {
         let handlers = &mut self.handlers;
         *handlers.table.get_mut(usize::from(handler)).ok_or(Fault::NoHandler)? = None;
         let Some(licence) = licence else { return Ok(()) };
-        let code = if licence.instructions > 0 {
+        let code = if licence.budget > MAX_BUDGET {
+            return Err(Fault::TooLarge);
+        } else if licence.instructions > 0 {
             handlers.load(licence, memory)?
         } else {
             Code::Native(
@@ -140,7 +153,7 @@ impl Core<'_> {
     ) -> Result<(), Stalled> {
         let parsed = parse(record, bytes).filter(|it| it.2.len() <= self.most_payload());
         let (args, count, payload) = parsed.ok_or(Fault::Malformed)?;
-        let Handlers { table, images, stack, reply } = &mut self.handlers;
+        let Handlers { table, images, stack, reply, spent } = &mut self.handlers;
         let entry = table.get(usize::from(record.segment)).and_then(Option::as_ref);
         let (licence, code) = entry.ok_or(Fault::NoHandler)?;
         let mut call = Call {
@@ -165,6 +178,7 @@ impl Core<'_> {
                 sandbox::run(program, constants, stack, &mut call)
             }
         };
+        *spent += licence.budget - call.budget;
         self.counters.calls += u64::from(record.kind == CALL);
         let (ending, host) = (call.ending, licence.host());
         if call.notified {

@@ -187,12 +187,13 @@ impl Core<'_> {
 
     /// Answers waiting queries. A peer with no room for its results keeps no other waiting.
     pub(super) fn serve_queries(&mut self, link: &mut impl Link, memory: &mut impl Memory) {
+        self.handlers.spent = 0;
         for _ in 0..self.inboxes[Lane::Query as usize].waiting {
             let Some(mut packet) = self.take_packet(Lane::Query) else { return };
             if self.fate(packet.source()).is_some() {
                 packet.advance(packet.rest().len());
             }
-            while !packet.rest().is_empty() {
+            while !packet.rest().is_empty() && !self.handlers.have_had_their_turn() {
                 let Some((record, operands, rest)) = Record::split(packet.rest()) else {
                     packet.abandon();
                     break;
@@ -207,6 +208,10 @@ impl Core<'_> {
                 }
             }
             self.put_back(packet);
+            if self.handlers.have_had_their_turn() {
+                self.deadline = self.now;
+                return;
+            }
         }
     }
 

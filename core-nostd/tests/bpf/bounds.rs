@@ -64,7 +64,7 @@ fn no_call_sees_what_an_earlier_one_left() {
     let frame = [swap(-8), swap(-(FRAME as i16))].concat();
     let code = [&frame[..], &[op(0x85, 0, 1, 0, 2), CALL_PAST_ONE, EXIT], &frame, &[EXIT]].concat();
     let (program, stack) = (Program { code: &code, entry: 0 }, &mut Stack::default());
-    assert_eq!([(); 2].map(|()| program.run(0, 100, stack, &mut Flat::default())), [Ok(0); 2]);
+    assert_eq!([(); 2].map(|()| program.run(0, &mut 100, stack, &mut Flat::default())), [Ok(0); 2]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn try_many(count: u64, generate: impl Fn(&mut Dice) -> Code) {
         let (program, bus) =
             (Program { code: &code, entry }, &mut Flat { bytes: vec![1; 64], uses: 0 });
         let _ = program.check();
-        endings[match program.run(MEMORY, BUDGET, stack, bus) {
+        endings[match program.run(MEMORY, &mut { BUDGET }, stack, bus) {
             Ok(_) => 0,
             Err(Trap::Budget) => 1,
             Err(_) => 2,

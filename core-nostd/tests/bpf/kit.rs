@@ -97,7 +97,7 @@ impl Bus for Flat {
 pub fn run_on(code: &[[u8; 8]], memory: &mut Vec<u8>) -> Result<u64, Trap> {
     let (program, mut bus) = (Program { code, entry: 0 }, Flat { bytes: memory.clone(), uses: 0 });
     assert_eq!(program.check(), Ok(()), "{code:02x?}");
-    let outcome = program.run(MEMORY, 100_000, &mut Stack::default(), &mut bus);
+    let outcome = program.run(MEMORY, &mut 100_000, &mut Stack::default(), &mut bus);
     *memory = bus.bytes;
     outcome
 }

@@ -131,12 +131,12 @@ macro_rules! dispatch {
 }
 
 impl Program<'_> {
-    /// Runs it with `argument` for up to `budget` instructions, and gives what it returns.
+    /// Runs it with `argument`, and gives what it returns. Each instruction comes off the `budget`.
     #[inline]
     pub fn run(
         self,
         argument: u64,
-        mut budget: u32,
+        budget: &mut u32,
         stack: &mut Stack,
         bus: &mut impl Bus,
     ) -> Result<u64, Trap> {
@@ -146,7 +146,7 @@ impl Program<'_> {
         let mut callers = heapless::Vec::<(usize, [u64; 4]), { MAX_DEPTH - 1 }>::new();
         let mut next = self.entry;
         loop {
-            budget = budget.checked_sub(1).ok_or(Trap::Budget)?;
+            *budget = budget.checked_sub(1).ok_or(Trap::Budget)?;
             let instruction = Instruction::decode(*self.code.get(next).ok_or(Trap::Access)?);
             let Instruction { opcode, target, source, offset, immediate } = instruction;
             next += 1;
@@ -204,7 +204,7 @@ impl Program<'_> {
                 LONG_GOTO => next = next.wrapping_add_signed(immediate as isize),
                 CALL if source == 0 => {
                     let args = core::array::from_fn(|index| registers[1 + index]);
-                    registers[0] = bus.helper(immediate as u32, args, stack, &mut budget)?;
+                    registers[0] = bus.helper(immediate as u32, args, stack, budget)?;
                 }
                 CALL => {
                     let saved = core::array::from_fn(|index| registers[6 + index]);

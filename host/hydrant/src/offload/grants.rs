@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 
-use hydrant_core::handler::{Grant, Licence, MAX_GRANTS};
+use hydrant_core::handler::{Grant, Licence, MAX_BUDGET, MAX_GRANTS};
 
 use crate::pointer::Place;
 use crate::{Cause, Job, NOTICE_SLOTS, Plain, RequestHandler, Result, Segment};
 
 const DEFAULT_BUDGET: u32 = 100_000;
-/// The core does nothing else while a handler runs, and this is some tens of milliseconds.
-const MOST_BUDGET: u32 = 10_000_000;
 
 /// What an offloaded handler may touch on this rank. Ranks may grant different things.
 #[derive(Clone, Default)]
@@ -65,10 +63,10 @@ impl Grants {
             return Err(
                 Cause::Limit { what: "segments granted to a handler", most: MAX_GRANTS }.into()
             );
-        } else if budget > MOST_BUDGET {
+        } else if budget > MAX_BUDGET {
             return Err(Cause::Limit {
                 what: "instructions in a budget",
-                most: MOST_BUDGET as usize,
+                most: MAX_BUDGET as usize,
             }
             .into());
         } else if start > end || end > NOTICE_SLOTS {
