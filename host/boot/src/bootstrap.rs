@@ -156,7 +156,9 @@ impl Bootstrap {
         Self::over(socket, hotline)
     }
 
-    fn over(socket: OwnedFd, hotline: OwnedFd) -> Result<Self, BootError> {
+    /// Joins on the sockets that a [knock](crate::Door::knock) gave. Sleeps until the hub answers.
+    #[doc(hidden)]
+    pub fn over(socket: OwnedFd, hotline: OwnedFd) -> Result<Self, BootError> {
         let mut channel = Channel::new(socket, MAX_REPLY);
         loop {
             match channel.receive().map_err(explain)? {

@@ -46,6 +46,12 @@ impl Door {
     pub fn variables(&self) -> [(&'static str, String); 2] {
         [(FD_VARIABLE, self.socket.as_raw_fd().to_string()), (ID_VARIABLE, self.identity.clone())]
     }
+
+    /// The line and the hotline of a member in the hub's own process.
+    #[doc(hidden)]
+    pub fn knock(&self) -> io::Result<[OwnedFd; 2]> {
+        Ok(knock(self.as_fd())?)
+    }
 }
 
 impl AsFd for Door {

@@ -127,8 +127,9 @@ impl Engine {
         }
     }
 
+    /// One turn of the loop, in which each rank's core is polled once. Says whether anything moved.
     #[inline]
-    fn poll(&mut self, now: Micros) -> bool {
+    pub fn poll(&mut self, now: Micros) -> bool {
         if self.losses.has_news() {
             self.take_losses();
         }

@@ -25,10 +25,10 @@ pub struct HostfileError {
     refusal: Refusal,
 }
 
-#[derive(Debug)]
-struct Refusal {
-    line: Option<usize>,
-    problem: String,
+#[derive(Debug, PartialEq)]
+pub(super) struct Refusal {
+    pub line: Option<usize>,
+    pub problem: String,
 }
 
 impl Refusal {
@@ -77,20 +77,28 @@ pub type Placing = (Hosts, Option<u32>);
 
 /// Gives a rank each of the first `wanted` slots of the file, or all of them.
 pub fn place_ranks(path: &Path, wanted: Option<u32>) -> Result<Placing, HostfileError> {
-    let place = || {
-        let entries = parse(&decode(&read(path).map_err(Refusal::whole)?))?;
+    let placing = read(path).map_err(Refusal::whole).and_then(|bytes| {
         let machine = Machine::this()
             .map_err(|error| Refusal::whole(format!("cannot identify this machine: {error}")))?;
-        let slots = entries.iter().flat_map(|it| std::iter::repeat_n(&it.host, it.slots as usize));
-        let others = slots.map(|host| (!machine.is(host)).then(|| host.to_string()));
-        let others = Vec::from_iter(others.take(take(&entries, wanted)? as usize));
-        let own = if others.iter().all(Option::is_none) { "localhost" } else { &machine.name };
-        let name = |other: &Option<String>| other.as_deref().unwrap_or(own).to_owned();
-        let hosts = Hosts::new(others.iter().map(|other| (other, name(other))));
-        let here = others.iter().position(Option::is_none).map(|rank| hosts.of_rank(rank as u32));
-        Ok((hosts, here))
-    };
-    place().map_err(|refusal| HostfileError { path: path.to_owned(), refusal })
+        place(&bytes, wanted, &machine)
+    });
+    placing.map_err(|refusal| HostfileError { path: path.to_owned(), refusal })
+}
+
+pub(super) fn place(
+    bytes: &[u8],
+    wanted: Option<u32>,
+    machine: &Machine,
+) -> Result<Placing, Refusal> {
+    let entries = parse(&decode(bytes))?;
+    let slots = entries.iter().flat_map(|it| std::iter::repeat_n(&it.host, it.slots as usize));
+    let others = slots.map(|host| (!machine.is(host)).then(|| host.to_string()));
+    let others = Vec::from_iter(others.take(take(&entries, wanted)? as usize));
+    let own = if others.iter().all(Option::is_none) { "localhost" } else { &machine.name };
+    let name = |other: &Option<String>| other.as_deref().unwrap_or(own).to_owned();
+    let hosts = Hosts::new(others.iter().map(|other| (other, name(other))));
+    let here = others.iter().position(Option::is_none).map(|rank| hosts.of_rank(rank as u32));
+    Ok((hosts, here))
 }
 
 fn take(entries: &[Entry], wanted: Option<u32>) -> Result<u32, Refusal> {
@@ -209,10 +217,10 @@ fn quote(text: &str) -> String {
 }
 
 /// What this machine is called, according to its kernel alone.
-struct Machine {
-    name: String,
+pub(super) struct Machine {
+    pub name: String,
     /// Each with its interface.
-    addresses: Vec<(IpAddr, String)>,
+    pub addresses: Vec<(IpAddr, String)>,
 }
 
 impl Machine {
