@@ -176,6 +176,10 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
                 return true;
             }
             match FromBytes::read_from_bytes(bytes).ok().and_then(Order::from_words) {
+                // A core walks through all the members of a team, while other ranks wait.
+                Some(Order::Open { roster, .. }) if roster.ranks > core.config().ranks => {
+                    core.count_malformed();
+                }
                 Some(order) => core.order(&order, window),
                 None => core.count_malformed(),
             }

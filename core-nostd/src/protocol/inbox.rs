@@ -220,6 +220,15 @@ impl<'a> Core<'a> {
         Some(id)
     }
 
+    /// Whether a packet lacks fragments although it began before frame `next`.
+    fn has_partial_before(&self, peer: Rank, lane: Lane, next: u32) -> bool {
+        let mut id = self.peers[peer as usize].inbound[lane as usize].partial;
+        while id != NONE && self.buffers[id].first.wrapping_sub(next) as i32 >= 0 {
+            id = self.buffers.next(id);
+        }
+        id != NONE
+    }
+
     fn begin_partial(
         &mut self,
         peer: Rank,
@@ -233,6 +242,10 @@ impl<'a> Core<'a> {
             self.inboxes[lane as usize].budget.left > self.config.limits.buffers.div_ceil(2);
         if !in_turn && !spare {
             return Err(Rejected::NoRoom);
+        }
+        // Every earlier frame has come, so that one will never be whole. Such could take every buffer.
+        if in_turn && self.has_partial_before(peer, lane, first) {
+            return Err(Rejected::Malformed);
         }
         let id = self.admit(peer, lane)?;
         let partial = &mut self.peers[peer as usize].inbound[lane as usize].partial;

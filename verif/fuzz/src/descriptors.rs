@@ -6,7 +6,7 @@ use hydrant_core::collective::{Members, Order, Roster};
 use hydrant_core::handler::Licence;
 use hydrant_core::shared::command::Command;
 use hydrant_core::shared::{Backing, Listing, ring_bytes};
-use hydrant_core::{Address, Fate, Memory};
+use hydrant_core::{Address, Fate, Memory, Operation};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::Target;
@@ -155,6 +155,21 @@ fn housekeeping() -> Vec<Vec<u8>> {
         .collect()
 }
 
+/// What costs a host one record, and could cost its engine dearly.
+fn excesses() -> Vec<Vec<u8>> {
+    let members = Members::Listed { at: 0, nodes: 1 };
+    let roster = Roster { id: 9, ranks: Roster::MOST, me: 0, members };
+    let orders = [Order::Open { slot: 3, roster }, Order::Lose { rank: 2, fate: Fate::Dead }];
+    // The core has such tags for operations of its own.
+    let tagged = (0..8).map(|id| {
+        let put = Operation::PutCopy { to: OPEN, data: b"x" };
+        let put = pushed(Record::command(0, 0xffff_0000 + id, Command::Post(put)));
+        [pushed(work::transfer(0, 14)), step(WAIT, 1, &[]), put.repeat(2), step(WAIT, 1, &[])]
+            .concat()
+    });
+    vec![orders.map(Record::order).map(pushed).concat(), tagged.flatten().collect()]
+}
+
 fn seeds() -> Vec<Vec<u8>> {
     let transfers = (0..work::TRANSFERS).map(|which| {
         let [other, own] = [0, ROGUE].map(|to| pushed(work::transfer(to, which)));
@@ -162,7 +177,7 @@ fn seeds() -> Vec<Vec<u8>> {
     });
     let collectives = (0..work::collectives())
         .map(|which| [step(INVITE, which, &[]), pushed(work::collective(0, which))].concat());
-    let scripts = transfers.chain(collectives).chain(housekeeping());
+    let scripts = transfers.chain(collectives).chain(housekeeping()).chain(excesses());
     let seed = |(script, variant)| [vec![variant], script, step(WAIT, 7, &[]).repeat(2)].concat();
     scripts.zip((0..4).cycle()).map(seed).collect()
 }

@@ -44,6 +44,7 @@ const KINDS: u8 = 8;
 
 const FORGED_FROM: usize = std::mem::offset_of!(Header, reports);
 const SEQUENCED: u8 = 1;
+const FRAGMENT: u8 = 4;
 const MOST_TICKS: usize = 100;
 
 struct Conversation<'a> {
@@ -154,7 +155,20 @@ fn seeds() -> Vec<Vec<u8>> {
     let openings = Vec::from_iter(transfers.chain(each(COLLECTIVE, work::collectives())));
     let mishaps = [step(EDIT, 0, &[]), step(EDIT, 48, &[1]), step(WAIT, 0x57, &[])].concat();
     let live = openings.chunks(6).map(|some| [vec![1], some.concat(), mishaps.clone()].concat());
-    let empty_request = step(FORGE_IN_TURN, SEQUENCED, &[0; 10]);
-    let flood = [vec![0], empty_request.repeat(4)].concat();
-    openings.iter().map(|it| transcribe(it)).chain(live).chain([flood]).collect()
+    openings.iter().map(|it| transcribe(it)).chain(live).chain(floods()).collect()
+}
+
+/// In each lane: empty packets, and fragments of packets that will never be whole.
+fn floods() -> impl Iterator<Item = Vec<u8>> {
+    let bodies: [(u8, &[u8]); 3] = [
+        (SEQUENCED, &[]),
+        (SEQUENCED | FRAGMENT, &[0, 0, 9, 0, 0, 0, 0, 0]),
+        (SEQUENCED | FRAGMENT, &[1, 0, 9, 0, 0, 0, 0, 0]),
+    ];
+    (0..4).flat_map(move |lane| {
+        bodies.map(|(flags, body)| {
+            let frame = [&[0, lane, 0, 0, 0, 0], body].concat();
+            [vec![0], step(FORGE_IN_TURN, flags, &frame).repeat(10)].concat()
+        })
+    })
 }

@@ -15,7 +15,7 @@ use super::{KEY, RANKS};
 
 pub const PAYLOAD: usize = 1024;
 /// The most accesses to memory in a poll. Sound traffic makes a few hundred.
-const MOST_ACCESSES: u64 = 1 << 20;
+const MOST_ACCESSES: u64 = 1 << 18;
 
 static NATIVES: [Native; 1] = [Native::of::<Echo>()];
 
@@ -94,7 +94,7 @@ impl<'a> Node<'a> {
     /// Its tables are small, so that a few steps fill them.
     pub fn new(rank: Rank, strategy: Strategy, storage: &'a mut Storage) -> Self {
         let limits = Limits {
-            buffers: 4,
+            buffers: 8,
             transfers: 8,
             fetches: 16,
             flights: 16,
