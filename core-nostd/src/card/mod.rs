@@ -23,10 +23,11 @@ use crate::{Fate, Rank};
 /// The largest IP packet that a card takes.
 pub const MTU: usize = 9000;
 /// The most ranks that a console has room for.
-pub const RANKS: usize = 1024;
+pub const RANKS: usize = if cfg!(loom) { 4 } else { 1024 };
 
 const ROUTE_WORDS: usize = 3;
-const HATCH_AT: usize = 64 << 10;
+/// loom has to model every word.
+const HATCH_AT: usize = if cfg!(loom) { 2 << 10 } else { 64 << 10 };
 
 /// What a card has done, beside what its core counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -98,7 +99,7 @@ impl<'a> Console<'a> {
     /// The memory that one takes.
     pub const BYTES: usize = HATCH_AT + Self::HATCH;
     /// The size of its hatch.
-    pub const HATCH: usize = 64 << 10;
+    pub const HATCH: usize = if cfg!(loom) { 16 } else { 64 << 10 };
 
     /// The console at the start of `region`.
     pub fn new(mut region: Region<'a>) -> Self {

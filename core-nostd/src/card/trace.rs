@@ -6,7 +6,7 @@ use crate::shared::sync::{Acquire, Relaxed, Release, fence};
 use crate::shared::{LINE, Slate, Word};
 use crate::{Micros, Rank};
 
-const SLOTS: usize = 128;
+const SLOTS: usize = if cfg!(loom) { 2 } else { 128 };
 const SLOT_WORDS: usize = 4;
 
 /// Something that a card did.

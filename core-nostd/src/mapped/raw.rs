@@ -1,10 +1,10 @@
 //! Copies and atomics on memory that is mapped here.
 
 use core::ptr;
-use core::sync::atomic::Ordering::{AcqRel, Acquire};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::{Atomic, Fault, Grid, Verb};
+use crate::shared::AtomicWord;
+use crate::{Atomic, Fault, Grid};
 
 /// As [`ptr::copy`]. A word is the commonest size, and a call would cost more than moving it.
 ///
@@ -82,23 +82,12 @@ pub unsafe fn atomic(word: *mut u8, op: Atomic) -> Result<u64, Fault> {
     if !word.addr().is_multiple_of(op.width()) {
         return Err(Fault::Misaligned);
     }
-    macro_rules! on {
-        ($atomic:ty, $bits:ty) => {{
-            // SAFETY: it is mapped and aligned.
-            let word = unsafe { <$atomic>::from_ptr(word.cast()) };
-            let operand = op.operand as $bits;
-            let (Ok(earlier) | Err(earlier)) = match op.verb {
-                Verb::Add if op.is_integer() => Ok(word.fetch_add(operand, AcqRel)),
-                Verb::Subtract if op.is_integer() => Ok(word.fetch_sub(operand, AcqRel)),
-                Verb::Swap => Ok(word.swap(operand, AcqRel)),
-                Verb::Get => Ok(word.load(Acquire)),
-                Verb::CompareSwap => {
-                    word.compare_exchange(op.expected as $bits, operand, AcqRel, Acquire)
-                }
-                _ => word.fetch_update(AcqRel, Acquire, |old| Some(op.apply(old.into()) as $bits)),
-            };
-            earlier.into()
-        }};
-    }
-    Ok(if op.width() == 4 { on!(AtomicU32, u32) } else { on!(AtomicU64, u64) })
+    // SAFETY: it is mapped and aligned.
+    Ok(unsafe {
+        if op.width() == 4 {
+            AtomicU32::from_ptr(word.cast()).carry_out(op)
+        } else {
+            AtomicU64::from_ptr(word.cast()).carry_out(op)
+        }
+    })
 }

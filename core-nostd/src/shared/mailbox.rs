@@ -78,11 +78,11 @@ impl<'a> Mailbox<'a> {
     ///
     /// # Safety
     ///
-    /// That sender never touches the mailbox again.
+    /// That sender never touches the mailbox again, and this thread has seen all that it wrote.
     pub unsafe fn reclaim(&mut self, sender: u32) {
         for (index, ring) in self.rings.iter().flatten().enumerate() {
             let seat = self.shape.seat(self.region, index);
-            if seat.owner.load(Acquire) == sender.wrapping_add(1) {
+            if seat.owner.load(Relaxed) == sender.wrapping_add(1) {
                 seat.tail.store(ring.end(), Relaxed);
                 seat.owner.swap(0, Release);
             }

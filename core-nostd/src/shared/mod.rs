@@ -1,8 +1,10 @@
-//! What two processes share: fixed widths, no pointers, and all zeroes to begin with.
+//! What two processes or threads share. Between processes it has fixed widths, no pointers, and
+//! all zeroes to begin with.
 //!
 //! Everything here is built on [`Region`] and [`Word`], which `--cfg loom` swaps for modelled
 //! ones, so the models check the code that ships.
 
+mod atomics;
 mod bell;
 mod bias;
 mod board;
@@ -10,32 +12,43 @@ pub mod command;
 #[allow(unsafe_code)]
 mod endpoint;
 mod gate;
+mod household;
 mod jams;
+mod losses;
 #[allow(unsafe_code)]
 mod mailbox;
+mod offer;
 #[allow(unsafe_code)]
 mod region;
 #[allow(unsafe_code)]
 mod ring;
+mod siding;
 mod slate;
 pub(crate) mod sync;
 mod tally;
+mod watch;
 
+pub use atomics::AtomicWord;
 pub use bell::{Sleeper, Waker};
 pub use bias::Bias;
 pub use board::{Backing, Board, Listing};
 pub(crate) use endpoint::VERSION as ENDPOINT_VERSION;
 pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
 pub use gate::Gate;
+pub use household::{Household, Signals};
 pub use jams::Jams;
+pub use losses::{Loss, LossReader, Losses};
 pub use mailbox::{Mailbox, MailboxShape, Outbox};
+pub use offer::{Lapse, Offer};
 #[cfg(loom)]
 pub use region::ModelMemory;
 pub use region::Region;
 pub use ring::{BODY_AT, Consumer, Producer, ring_bytes};
+pub use siding::Siding;
 pub use slate::{Post, Slate};
 pub use sync::Word;
 pub use tally::{Tallies, TallyReader};
+pub use watch::{Kick, Listener, Watch};
 
 /// Words with different writers are this far apart, as processors fetch cache lines in pairs.
 pub(crate) const LINE: usize = 128;

@@ -121,7 +121,8 @@ impl<'a> Region<'a> {
 #[cfg(loom)]
 pub use model::ModelMemory;
 
-/// loom's atomics cannot overlay bytes, so each word has a modelled atomic and cell beside it.
+/// loom's atomics cannot overlay bytes, so each word has a modelled atomic beside it. Each 16 bytes
+/// have a cell, as no two records share those.
 #[cfg(loom)]
 mod model {
     use core::cell::UnsafeCell;
@@ -142,21 +143,18 @@ mod model {
 
     impl Shadow<'_> {
         pub fn skip(&mut self, len: usize) {
-            (self.words, self.cells) = (&self.words[len / 4..], &self.cells[len / 4..]);
+            (self.words, self.cells) = (&self.words[len / 4..], &self.cells[len / 16..]);
         }
 
         pub fn read(&self, at: usize, len: usize) {
-            self.cells[at / 4..(at + len).div_ceil(4)].iter().for_each(|cell| cell.with(|_| ()));
+            self.cells[at / 16..(at + len).div_ceil(16)].iter().for_each(|cell| cell.with(|_| ()));
         }
 
         pub fn write(&self, at: usize, len: usize) {
-            for index in at / 4..(at + len).div_ceil(4) {
-                self.cells[index].with_mut(|_| ());
-                // Only these can later be taken for the start of a record.
-                if index.is_multiple_of(4) {
-                    self.words[index].store(POISON, Relaxed);
-                }
-            }
+            let end = (at + len).div_ceil(16);
+            self.cells[at / 16..end].iter().for_each(|cell| cell.with_mut(|_| ()));
+            // Only these can later be taken for the start of a record.
+            (at.div_ceil(16)..end).for_each(|grain| self.words[4 * grain].store(POISON, Relaxed));
         }
     }
 
@@ -176,7 +174,7 @@ mod model {
             Self {
                 bytes: (0..len / 16).map(|_| UnsafeCell::new(0)).collect(),
                 words: (0..len / 4).map(|_| Word::new(0)).collect(),
-                cells: (0..len / 4).map(|_| loom::cell::UnsafeCell::new(())).collect(),
+                cells: (0..len / 16).map(|_| loom::cell::UnsafeCell::new(())).collect(),
             }
         }
 

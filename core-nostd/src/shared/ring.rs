@@ -13,6 +13,8 @@ use super::{LINE, Region, Word};
 /// A body starts this many bytes past a 16-byte boundary.
 pub const BODY_AT: usize = 8;
 const GRAIN: usize = 16;
+/// The head has a line to itself, except for loom, which has to model every word.
+const HEAD_BYTES: usize = if cfg!(loom) { GRAIN } else { LINE };
 const CACHE_LINE: u32 = 64;
 /// How far ahead a producer takes lines back from the consumer's cache.
 const PREFETCH: u32 = 8 * CACHE_LINE;
@@ -24,7 +26,7 @@ const LENGTH: u32 = RECORD - 1;
 
 /// The size of a ring with room for `capacity` bytes: a power of two, over twice the largest record.
 pub const fn ring_bytes(capacity: usize) -> usize {
-    LINE + capacity
+    HEAD_BYTES + capacity
 }
 
 #[inline(always)]
@@ -40,7 +42,7 @@ struct Ring<'a> {
 
 impl<'a> Ring<'a> {
     fn new(mut region: Region<'a>) -> Self {
-        let head = &region.cut(LINE).words()[0];
+        let head = &region.cut(HEAD_BYTES).words()[0];
         let capacity = region.size();
         assert!(capacity.is_power_of_two() && (2 * GRAIN..=LENGTH as usize).contains(&capacity));
         Self { head, records: region }
@@ -177,11 +179,11 @@ impl<'a> Consumer<'a> {
         self.head.wrapping_sub(tail) as i32 >= 0
     }
 
-    /// Where the producer's next record would go. It is final once the producer has stopped.
+    /// Where the next record would go, for a thread that has seen all that a stopped producer wrote.
     pub fn end(&self) -> u32 {
         let (size, mut end) = (self.ring.records.size(), self.head);
         while (end.wrapping_sub(self.head) as usize) < size {
-            let (stamp, to_end) = (self.ring.stamp(end).load(Acquire), size - self.ring.place(end));
+            let (stamp, to_end) = (self.ring.stamp(end).load(Relaxed), size - self.ring.place(end));
             end = end.wrapping_add(match (stamp ^ RECORD) as usize {
                 len if len <= to_end - BODY_AT => stride(len),
                 _ if stamp == WRAP => to_end,

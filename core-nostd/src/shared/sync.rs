@@ -2,7 +2,7 @@
 
 #[cfg(not(loom))]
 use core::sync::atomic;
-pub(crate) use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 pub(crate) use atomic::fence;
 #[cfg(loom)]

@@ -3,19 +3,16 @@
 //! While the program polls, it only wakes now and then to see that it does. It waits on the link
 //! only after taking over, or every frame would wake it. It never runs handlers.
 
-use std::os::fd::AsFd;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use hydrant_offload::{Backoff, Listener, LockError, Manner, spawn_deaf};
+use hydrant_core::shared::Household;
+use hydrant_offload::{Backoff, LockError, Manner, spawn_deaf};
 
 use crate::Result;
 use crate::error::setup;
-use crate::job::Shared;
-use crate::runtime::Watcher;
+use crate::household::{Nap, Shared};
 
 /// A program that has not polled for one span is away. Each look takes its core for some tens of
 /// microseconds in a virtual machine, so the span doubles while it stays attentive.
@@ -24,13 +21,11 @@ const SPANS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_mi
 /// Stops the thread when dropped.
 pub(crate) struct Helper {
     thread: Option<JoinHandle<()>>,
-    stop: Arc<AtomicBool>,
     shared: Arc<Shared>,
 }
 
 struct Shift<'a> {
     shared: &'a Shared,
-    stop: &'a AtomicBool,
     /// The program's polls, and its pushes, when this shift began.
     polls: u32,
     pushes: Option<u32>,
@@ -38,20 +33,18 @@ struct Shift<'a> {
 
 impl Helper {
     pub fn start(shared: Arc<Shared>) -> Result<Self> {
-        let stop = Arc::new(AtomicBool::new(false));
-        let (its_shared, its_stop) = (shared.clone(), stop.clone());
+        let its_shared = shared.clone();
         let thread = spawn_deaf("hydrant-progress", move || {
             // It ends early only if the runtime is poisoned, which the program's calls report.
-            let _ = run(&its_shared, &its_stop);
+            let _ = run(&its_shared);
         });
-        Ok(Self { thread: Some(thread.map_err(setup)?), stop, shared })
+        Ok(Self { thread: Some(thread.map_err(setup)?), shared })
     }
 }
 
 impl Drop for Helper {
     fn drop(&mut self) {
-        self.stop.store(true, SeqCst);
-        self.shared.wake_all();
+        self.shared.dismiss();
         if let Some(thread) = self.thread.take() {
             thread.thread().unpark();
             let _ = thread.join();
@@ -59,13 +52,13 @@ impl Drop for Helper {
     }
 }
 
-fn run(shared: &Shared, stop: &AtomicBool) -> Result<(), LockError> {
+fn run(shared: &Shared) -> Result<(), LockError> {
     let mut span = SPANS.0;
-    while !stop.load(SeqCst) {
-        let polls = shared.polls.load(Relaxed);
+    while !shared.signals.is_dismissed() {
+        let polls = shared.signals.polls();
         thread::park_timeout(span);
-        if shared.polls.load(Relaxed) == polls {
-            Shift { shared, stop, polls, pushes: None }.serve()?;
+        if shared.signals.polls() == polls {
+            Shift { shared, polls, pushes: None }.serve()?;
             span = SPANS.0;
         } else {
             span = (2 * span).min(SPANS.1);
@@ -97,7 +90,7 @@ impl Shift<'_> {
 
     /// Whether a poll found anything, or `None` if the program is back or is sending.
     fn poll(&mut self) -> Result<Option<bool>, LockError> {
-        if self.shared.polls.load(Relaxed) != self.polls || self.stop.load(SeqCst) {
+        if !self.shared.signals.needs_help(self.polls) {
             return Ok(None);
         }
         self.shared.runtime.with(|runtime| {
@@ -109,29 +102,12 @@ impl Shift<'_> {
     /// Returns false if a thread of the program has been doing the watching.
     fn sleep(&mut self) -> Result<bool, LockError> {
         let shared = self.shared;
-        let (watcher, flashes) =
-            shared.runtime.with(|it| (it.router.remote.watch.claim(), shared.beacon.count()))?;
-        if watcher != Watcher::Nobody {
-            if !self.stop.load(SeqCst) {
-                shared.beacon.wait(flashes, None);
+        shared.sleep_in_shift(|| {
+            if self.poll()? != Some(false) {
+                return Ok(None);
             }
-            return Ok(false);
-        }
-        let mut bell = shared.bell.lock().unwrap_or_else(PoisonError::into_inner);
-        bell.announce(Listener::Core);
-        let slept = (|| {
-            shared
-                .runtime
-                .with(|runtime| runtime.router.remote.watch.fall_asleep(Listener::Core))?;
-            if self.poll()? == Some(false) {
-                let timeout = shared.runtime.with(|runtime| runtime.router.remote.timeout())?;
-                bell.sleep([shared.link.as_ref().map(AsFd::as_fd), None], timeout);
-            }
-            Ok(true)
-        })();
-        bell.retract();
-        drop(bell);
-        shared.end_watch();
-        slept
+            let timeout = shared.runtime.with(|runtime| runtime.router.remote.timeout())?;
+            Ok(Some(Nap { timeout, readable: None }))
+        })
     }
 }

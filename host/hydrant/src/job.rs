@@ -2,19 +2,19 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::sync::{Arc, Mutex};
 
 use hydrant_boot::{Farewell, OnFailure};
 use hydrant_core::card::Console;
-use hydrant_offload::{Beacon, Bell, Kicker, Lock, LockError, Manner};
+use hydrant_offload::LockError;
 
 use crate::collective::{Foundings, Policy};
 use crate::directory::Directory;
 use crate::error::locked_out;
 use crate::failure::Line;
 use crate::helper::Helper;
+use crate::household::Shared;
 use crate::launcher::Launcher;
 use crate::ledger::Ledger;
 use crate::passive::Postbox;
@@ -49,19 +49,6 @@ pub struct Job {
     pub(crate) max_medium: usize,
     pub(crate) memory: u64,
     pub(crate) console: Option<Console<'static>>,
-}
-
-/// What the program's threads share with the progress thread.
-pub(crate) struct Shared {
-    pub runtime: Lock<Runtime>,
-    /// Held by the one thread that sleeps on it and the link. Other sleepers wait for the beacon.
-    pub bell: Mutex<Bell>,
-    pub kicker: Kicker,
-    pub link: Option<OwnedFd>,
-    pub beacon: Beacon,
-    /// Counts the program's polls, which is how the progress thread knows that it is attentive.
-    pub polls: AtomicU32,
-    pub manner: Manner,
 }
 
 impl Job {

@@ -78,6 +78,7 @@ mod group;
 pub mod guest;
 mod handler;
 mod helper;
+mod household;
 mod job;
 mod launcher;
 #[allow(unsafe_code)]

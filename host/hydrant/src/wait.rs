@@ -1,19 +1,16 @@
 //! The loop in which a thread polls, and how it goes to sleep.
 //!
-//! One thread at a time, the watcher, sleeps on the bell and the link. Others sleep until it wakes.
-//! Whoever takes something in while it sleeps kicks it, since that may be what it was waiting for.
 //! A thread that sees others busy just naps, or each of their messages would wake it.
 
-use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::PoisonError;
-use std::sync::atomic::Ordering::Relaxed;
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use hydrant_offload::{Backoff, Listener, Manner};
+use hydrant_core::shared::Household;
+use hydrant_offload::{Backoff, Manner};
 
-use crate::job::Shared;
+use crate::household::{Nap, Shared};
 use crate::patience::Patience;
-use crate::runtime::{BURST, Turn, Watcher};
+use crate::runtime::{BURST, Turn};
 use crate::{Error, Job, Result};
 
 /// A few hundred nanoseconds, in which a stream's writer gets well ahead.
@@ -46,7 +43,7 @@ impl Job {
         self.with(
             #[inline(always)]
             |runtime| {
-                self.shared.polls.store(self.shared.polls.load(Relaxed).wrapping_add(1), Relaxed);
+                self.shared.signals.count_poll();
                 let on_panic = WakeSleepers(&self.shared);
                 let turn = runtime.poll(&self.directory, delayed);
                 std::mem::forget(on_panic);
@@ -119,51 +116,27 @@ impl Job {
     #[cold]
     #[inline(never)]
     fn sleep(&self, waiter: &mut Waiter, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
-        let beacon = &self.shared.beacon;
-        let (watcher, flashes) = self.with(|runtime| {
+        let others_busy = self.with(|runtime| {
             runtime.before_sleep();
-            let others_busy =
-                waiter.moves.replace(runtime.moves).is_some_and(|seen| seen != runtime.moves);
-            ((!others_busy).then(|| runtime.router.remote.watch.claim()), beacon.count())
+            waiter.moves.replace(runtime.moves).is_some_and(|seen| seen != runtime.moves)
         })?;
-        match watcher {
-            None => std::thread::sleep(
-                waiter.limit(Some(waiter.backoff.nap().min(NAP_BESIDE_OTHERS))).unwrap_or_default(),
-            ),
-            Some(Watcher::Nobody) => {
-                let outcome = self.watch(waiter, ready);
-                self.shared.end_watch();
-                return outcome;
-            }
-            Some(Watcher::Asleep(Listener::Host)) => {
-                let unwatched = matches!(waiter.wake, Wake::Readable(_));
-                if let Some(timeout) = self.last_look(waiter, unwatched, ready)? {
-                    beacon.wait(flashes, timeout);
-                }
-            }
-            // It is about to sleep or to let go.
-            Some(_) => std::thread::yield_now(),
+        if others_busy {
+            let nap = waiter.backoff.nap().min(NAP_BESIDE_OTHERS);
+            std::thread::sleep(waiter.limit(Some(nap)).unwrap_or_default());
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn watch(&self, waiter: &mut Waiter, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
-        let mut bell = self.shared.bell.lock().unwrap_or_else(PoisonError::into_inner);
-        bell.announce(Listener::Host);
-        let slept = (|| {
-            self.with(|runtime| runtime.router.remote.watch.fall_asleep(Listener::Host))?;
-            if let Some(timeout) = self.last_look(waiter, false, ready)? {
+        self.shared.sleep(|is_watcher| {
+            let unwatched = !is_watcher && matches!(waiter.wake, Wake::Readable(_));
+            let Some(mut timeout) = self.last_look(waiter, unwatched, ready)? else {
+                return Ok(None);
+            };
+            if is_watcher {
                 let timer = self.with(|runtime| runtime.router.remote.timeout())?;
-                let other = if let Wake::Readable(fd) = waiter.wake { fd } else { None };
-                bell.sleep(
-                    [self.shared.link.as_ref().map(AsFd::as_fd), other],
-                    timeout.into_iter().chain(timer).min(),
-                );
+                timeout = timeout.into_iter().chain(timer).min();
             }
-            Ok(())
-        })();
-        bell.retract();
-        slept
+            let readable = if let Wake::Readable(fd) = waiter.wake { fd } else { None };
+            Ok(Some(Nap { timeout, readable }))
+        })
     }
 
     /// Finds what came before the bell was announced. If nothing did, says how long to sleep.
@@ -203,20 +176,5 @@ impl Waiter<'_> {
     fn limit(&self, nap: Option<Duration>) -> Option<Duration> {
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         left.into_iter().chain(nap).min()
-    }
-}
-
-impl Shared {
-    /// Has every thread that sleeps in the library look again.
-    pub(crate) fn wake_all(&self) {
-        self.kicker.kick();
-        self.beacon.flash();
-    }
-
-    /// Lets go of the watch, and wakes those who were relying on it.
-    pub(crate) fn end_watch(&self) {
-        // If the runtime is poisoned, the sleepers find that out for themselves.
-        let _ = self.runtime.with(|runtime| runtime.router.remote.watch.release());
-        self.beacon.flash();
     }
 }

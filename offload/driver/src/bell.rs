@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hydrant_core::card::Console;
-use hydrant_core::shared::{Sleeper, Waker, Word};
+use hydrant_core::shared::{Kick, Listener, Sleeper, Waker, Word};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::thread::{MembarrierCommand, membarrier};
@@ -17,15 +17,6 @@ use crate::{Handle, Mapping};
 
 /// How often a sleeper looks for itself if it could not fence the others.
 const UNFENCED_NAP: Duration = Duration::from_millis(1);
-
-/// Whom a ring is for. A progress thread listens for the core alone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listener {
-    /// Frames have arrived or, for an engine, commands.
-    Core = 0,
-    /// There is something for the program.
-    Host = 1,
-}
 
 /// A bell of one's own: shared words that say who sleeps, and a pipe to sleep on.
 pub struct Bell {
@@ -154,10 +145,10 @@ impl BellHandle {
     }
 }
 
-impl Kicker {
+impl Kick for Kicker {
     /// Costs a system call.
     #[cold]
-    pub fn kick(&self) {
+    fn kick(&self) {
         // The only failure is a full pipe, which wakes its reader as well.
         let _ = rustix::io::write(&*self.0, &[0]);
     }

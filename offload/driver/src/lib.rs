@@ -37,21 +37,22 @@ pub use arena::{
     Arena, BoardView, Layout, NOTICES, OwnEnds, POSTBOX, SEGMENT_ALIGN, STAGING, TAGS, WORKSPACE,
 };
 pub use backoff::{Backoff, Manner};
-pub use bell::{Bell, BellHandle, BellPull, Kicker, Listener};
+pub use bell::{Bell, BellHandle, BellPull, Kicker};
 pub use capacity::{Capacity, allow_descriptors};
 pub use engine::{Engine, Guest};
 pub use error::SystemError;
 pub use hydrant_core::mapped::{Extent, raw};
+pub use hydrant_core::shared::{Kick, Listener, Loss};
 pub use inline::Inline;
 pub use lock::{Guard, Lock, LockError};
 pub use machine::{Extents, discard};
 pub use mapping::{Handle, Mapping};
 pub use neighbours::{Neighbour, Neighbourhood};
 pub use network::{Network, Port};
-pub use obituary::{Loss, Obituary, Subscriber};
+pub use obituary::{Obituary, Subscriber};
 pub use pinner::{Mlock, Pinner, is_mapped};
 pub use rustix::param::page_size;
 pub use steps::{Porch, Steps};
 pub use storage::{Source, Storage};
-pub use threads::{Beacon, pin_to_share, spawn_deaf, thread_id};
+pub use threads::{pin_to_share, sleep_on_word, spawn_deaf, thread_id, wake_word};
 pub use window::allow_engine;

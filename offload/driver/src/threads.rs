@@ -1,6 +1,6 @@
 //! What the library's own threads need from the system.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -54,25 +54,13 @@ pub fn pin_to_share(index: usize, threads: usize) {
     }
 }
 
-/// A count that threads can sleep on until it moves.
-#[derive(Default)]
-pub struct Beacon(AtomicU32);
+/// Sleeps if `word`, which is this process's own, still holds `seen`. It may return early.
+pub fn sleep_on_word(word: &AtomicU32, seen: u32, timeout: Option<Duration>) {
+    let timeout = timeout.and_then(|it| Timespec::try_from(it).ok());
+    let _ = futex::wait(word, futex::Flags::PRIVATE, seen, timeout.as_ref());
+}
 
-impl Beacon {
-    /// What to pass to `wait`.
-    pub fn count(&self) -> u32 {
-        self.0.load(Ordering::Acquire)
-    }
-
-    /// Sleeps unless there has been a flash since `count`. It may return early.
-    pub fn wait(&self, count: u32, timeout: Option<Duration>) {
-        let timeout = timeout.and_then(|it| Timespec::try_from(it).ok());
-        let _ = futex::wait(&self.0, futex::Flags::PRIVATE, count, timeout.as_ref());
-    }
-
-    /// Wakes every waiter.
-    pub fn flash(&self) {
-        self.0.fetch_add(1, Ordering::Release);
-        let _ = futex::wake(&self.0, futex::Flags::PRIVATE, i32::MAX as u32);
-    }
+/// Wakes every thread that sleeps on `word`.
+pub fn wake_word(word: &AtomicU32) {
+    let _ = futex::wake(word, futex::Flags::PRIVATE, i32::MAX as u32);
 }

@@ -1,7 +1,7 @@
 //! One-sided calls that wait.
 
 use hydrant_core::shared::command::Command;
-use hydrant_offload::LockError;
+use hydrant_offload::{Kick, LockError};
 use zerocopy::IntoBytes;
 
 use super::{Posting, Rest};

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use hydrant_boot::{Bootstrap, Call};
 use hydrant_core::Fate;
+use hydrant_core::shared::Household;
 
 pub(crate) use self::listener::{Line, Listener};
 pub(crate) use self::roll::Answer;

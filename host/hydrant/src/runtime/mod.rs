@@ -14,13 +14,11 @@ mod pins;
 #[allow(unsafe_code)]
 mod remote;
 mod router;
-mod siding;
 #[allow(unsafe_code)]
 mod staging;
 mod tags;
 #[allow(unsafe_code)]
 mod teams;
-mod watch;
 #[allow(unsafe_code)]
 mod workspace;
 
@@ -37,7 +35,6 @@ pub(crate) use self::offloaded::Incoming;
 pub(crate) use self::remote::{Posted, Remote};
 pub(crate) use self::router::Router;
 pub(crate) use self::tags::{Goal, Tag};
-pub(crate) use self::watch::Watcher;
 use crate::directory::Directory;
 use crate::{MAX_OPEN, Notice};
 

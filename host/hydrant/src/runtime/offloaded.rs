@@ -3,21 +3,22 @@
 use hydrant_core::collective::{Order, Report};
 use hydrant_core::message::{Class, Message, max_encoded};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{BODY_AT, Consumer, HostEnd, Jams, Producer, Published};
+use hydrant_core::shared::{BODY_AT, Consumer, HostEnd, Jams, Producer, Published, Siding};
 use hydrant_core::{Chore, Counters, Fault, Rank};
 use hydrant_offload::{BellPull, Layout};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::remote::{Posted, holds_source};
-use super::siding::Siding;
 use super::staging::Staging;
 use super::tags::{Tag, Tags};
 
 const ORDER_BYTES: usize = Order::WORDS * size_of::<u64>();
+/// How many peers' requests can be set aside.
+const JAMMED_PEERS: usize = 4;
 
 /// The messages that an engine has passed on.
 pub(crate) struct Incoming {
-    pub requests: Siding,
+    pub requests: Siding<'static, Box<[u128]>>,
     pub replies: Consumer<'static>,
 }
 
@@ -57,7 +58,8 @@ impl Offloaded {
             staging,
         } = end;
         let ([requests, replies], staging) = (incoming, Staging::new(staging, tallies));
-        let requests = Siding::new(requests, jams, layout.endpoint().capacity);
+        let room = vec![0; JAMMED_PEERS * layout.endpoint().capacity / size_of::<u128>()];
+        let requests = Siding::new(requests, jams, room.into());
         let largest_reply = max_encoded(layout.payload);
         (
             Self {

@@ -8,7 +8,7 @@ use hydrant_core::collective::Order;
 use hydrant_core::handler::{Licence, Native};
 use hydrant_core::message::{Class, Message, Payload};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{HostEnd, Word};
+use hydrant_core::shared::{HostEnd, Watch, Word};
 use hydrant_core::{Address, Core, Counters, Declined, Fault, Operation, Pinning, Queued, Rank};
 use hydrant_offload::{
     BellPull, Extent, Extents, Inline, Kicker, Layout, Mlock, Network, Obituary, Pinner, Steps,
@@ -19,7 +19,6 @@ use zerocopy::FromBytes;
 use super::collectives::Collectives;
 use super::offloaded::{Incoming, News, Offloaded};
 use super::tags::{Tag, Tags};
-use super::watch::Watch;
 use super::workspace::IMAGE_AT;
 use crate::Result;
 use crate::error::{refused, setup};
@@ -29,7 +28,7 @@ pub(crate) struct Remote {
     pub(super) placement: Placement,
     pub tags: Tags,
     pub collectives: Collectives,
-    pub watch: Watch,
+    pub watch: Watch<Kicker>,
     /// Counts the times that the program has given an inline core something fresh to send.
     pub pushes: u32,
     /// This rank's segments by id, with their generations.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hydrant_boot::Bootstrap;
 use hydrant_offload::card::{Agent, CardError, Parts};
-use hydrant_offload::{Obituary, Subscriber};
+use hydrant_offload::{Kick, Obituary, Subscriber};
 
 use super::image::{Image, installed};
 use super::member::{Failure, Member};

@@ -17,9 +17,10 @@ use hydrant_boot::{BootError, Bootstrap, Placement, Role};
 use hydrant_core::Rank;
 use hydrant_core::collective::{Descriptor, Kind, Setting};
 use hydrant_core::handler::Native;
+use hydrant_core::shared::Household;
 use hydrant_offload::{
-    Arena, Bell, Engine, Guest, Kicker, Layout, Lock, Manner, Neighbourhood, Network, Obituary,
-    Subscriber, allow_descriptors, allow_engine, pin_to_share,
+    Arena, Bell, Engine, Guest, Kick, Kicker, Layout, Lock, Manner, Neighbourhood, Network,
+    Obituary, Subscriber, allow_descriptors, allow_engine, pin_to_share,
 };
 
 use self::member::{Failure, Member};
@@ -28,7 +29,7 @@ use crate::directory::Directory;
 use crate::error::{from_boot, setup};
 use crate::failure::{self, Line};
 use crate::helper::Helper;
-use crate::job::Shared;
+use crate::household::Shared;
 use crate::launcher::Launcher;
 use crate::ledger::Ledger;
 use crate::runtime::{Remote, Router, Runtime};
@@ -100,14 +101,12 @@ pub(crate) fn join() -> Result<Job> {
         own.board,
         barrier,
     );
-    let (beacon, polls) = Default::default();
     let shared = Arc::new(Shared {
         runtime: Lock::new(runtime),
         bell: bells.remove(0).into(),
         kicker,
         link,
-        beacon,
-        polls,
+        signals: Default::default(),
         manner,
     });
     let wake = {

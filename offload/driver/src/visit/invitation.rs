@@ -5,15 +5,13 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::fence;
 
-use hydrant_core::shared::{Backing, Listing};
+use hydrant_core::shared::{Backing, Listing, Offer};
 use rustix::rand::{GetRandomFlags, getrandom};
 use zerocopy::IntoBytes;
 
 use super::view::View;
-use super::{Gate, Grant, OFFERED, Ticket};
+use super::{Gate, Grant, Ticket};
 use crate::error::{SystemError, failed};
 use crate::mapping::memory_file;
 use crate::{Arena, Kicker, Layout, Mapping};
@@ -44,7 +42,7 @@ impl Invitation {
             .map_err(failed("get random bytes"))?;
         let (_, lifeline) = io::pipe().map_err(failed("make a pipe"))?;
         let gate = Gate {
-            state: OFFERED,
+            state: Offer::OPEN,
             segment: grant.segment,
             writable: grant.writable.into(),
             generation: listing.generation,
@@ -83,9 +81,7 @@ impl Invitation {
 impl Drop for Invitation {
     fn drop(&mut self) {
         if self.is_ours() {
-            self.view.first_word().store(0, Relaxed);
-            // Either a visitor sees this after its write, or the owner sees that write from now on.
-            fence(SeqCst);
+            self.view.offer().withdraw();
         }
     }
 }

@@ -17,8 +17,6 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 pub use invitation::Invitation;
 pub use visitor::{Denial, Visitor};
 
-const OFFERED: u32 = 1;
-
 /// What finds a gate, and no other even if the process id and the descriptor are used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {

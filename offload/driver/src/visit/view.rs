@@ -1,6 +1,6 @@
 //! Checked access to a mapping that, unlike a job's, is given back.
 
-use hydrant_core::shared::{Board, Region, Word};
+use hydrant_core::shared::{Board, Offer, Region};
 use hydrant_core::{Atomic, Fault};
 
 use crate::{Mapping, raw};
@@ -12,8 +12,8 @@ impl View {
         Self(mapping)
     }
 
-    pub fn first_word(&self) -> &Word {
-        &self.region().words()[0]
+    pub fn offer(&self) -> Offer<'_> {
+        Offer(&self.region().words()[0])
     }
 
     pub fn board(&self) -> Board<'_> {

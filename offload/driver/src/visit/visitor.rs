@@ -3,10 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::atomic::fence;
 
-use hydrant_core::shared::Board;
+use hydrant_core::shared::{Board, Lapse};
 use hydrant_core::{Atomic, Fault};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
@@ -15,9 +13,9 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::view::View;
-use super::{Gate, Grant, OFFERED, Ticket};
+use super::{Gate, Grant, Ticket};
 use crate::error::{SystemError, failed};
-use crate::{Handle, Kicker, Mapping};
+use crate::{Handle, Kick, Kicker, Mapping};
 
 /// Why a visitor cannot reach a segment.
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +67,7 @@ impl Visitor {
 
         // A descriptor meant what the gate says only if the offer and the segment outlast its use.
         let check_offer = || match is_any_ready([&owner])? {
-            _ if state.first_word().load(Acquire) != OFFERED => Err(Denial::Withdrawn),
+            _ if !state.offer().is_open() => Err(Denial::Withdrawn),
             true => Err(Denial::OwnerGone),
             false => open_gate(ticket).map(drop),
         };
@@ -124,22 +122,15 @@ impl Visitor {
     /// Succeeds only if the offer and its segment were there all through `access`.
     fn guarded<R>(&self, access: impl FnOnce() -> Result<R, Fault>) -> Result<R, Denial> {
         // A withdrawal closes the lifeline too, and is the better explanation.
-        let is_gone = is_any_ready([&self.owner, &self.lifeline])?;
-        self.check_offered()?;
-        if is_gone {
+        let offer = self.state.offer();
+        if is_any_ready([&self.owner, &self.lifeline])? && offer.is_open() {
             return Err(Denial::OwnerGone);
         }
-        check_listed(&self.board, &self.gate)?;
-        fence(Release);
-        let result = access().map_err(Denial::Fault)?;
-        // A deletion meanwhile would have made zeroes of what was read.
-        fence(SeqCst);
-        self.check_offered()?;
-        check_listed(&self.board, &self.gate).map(|()| result)
-    }
-
-    fn check_offered(&self) -> Result<(), Denial> {
-        (self.state.first_word().load(Acquire) == OFFERED).then_some(()).ok_or(Denial::Withdrawn)
+        match offer.guard((self.board.board(), self.gate.segment, self.gate.listing()), access) {
+            Ok(outcome) => outcome.map_err(Denial::Fault),
+            Err(Lapse::Withdrawn) => Err(Denial::Withdrawn),
+            Err(Lapse::Deleted) => Err(Denial::Deleted),
+        }
     }
 }
 

@@ -1,9 +1,22 @@
 //! Which thread sleeps on the bell and the link.
 
-use hydrant_offload::{Kicker, Listener};
+/// Whom a ring is for. A progress thread listens for the core alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listener {
+    /// Frames have arrived or, for an engine, commands.
+    Core = 0,
+    /// There is something for the program.
+    Host = 1,
+}
+
+/// A way to end a sleep on a bell.
+pub trait Kick {
+    /// Ends the sleep that is under way, or else the next one.
+    fn kick(&self);
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Watcher {
+pub(super) enum Watcher {
     Nobody,
     /// A thread has the watch, and will poll before it sleeps or lets go.
     Awake,
@@ -11,18 +24,20 @@ pub(crate) enum Watcher {
     Asleep(Listener),
 }
 
-pub(crate) struct Watch {
+/// What the threads of a [`Household`](super::Household) know of their watcher, under their lock.
+pub struct Watch<K> {
     watcher: Watcher,
-    kicker: Kicker,
+    kicker: K,
 }
 
-impl Watch {
-    pub fn new(kicker: Kicker) -> Self {
+impl<K: Kick> Watch<K> {
+    /// One that nobody has.
+    pub fn new(kicker: K) -> Self {
         Self { watcher: Watcher::Nobody, kicker }
     }
 
     /// Says who had the watch. If that was nobody, the caller now has.
-    pub fn claim(&mut self) -> Watcher {
+    pub(super) fn claim(&mut self) -> Watcher {
         let before = self.watcher;
         if before == Watcher::Nobody {
             self.watcher = Watcher::Awake;
@@ -30,11 +45,11 @@ impl Watch {
         before
     }
 
-    pub fn fall_asleep(&mut self, listener: Listener) {
+    pub(super) fn fall_asleep(&mut self, listener: Listener) {
         self.watcher = Watcher::Asleep(listener);
     }
 
-    pub fn release(&mut self) {
+    pub(super) fn release(&mut self) {
         self.watcher = Watcher::Nobody;
     }
 
