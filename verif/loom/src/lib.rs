@@ -1,20 +1,35 @@
-//! Checks of the structures that Hydrant's processes share, run on the code that ships.
+//! Checks of the structures that Hydrant's processes share, run on the code that ships, and a way
+//! to check handlers and scenarios of your own.
+//!
+//! With `--cfg loom`, a `Scenario` runs your hosts and native handlers against the real service of
+//! an engine, under every schedule within its bounds. `examples/account.rs` is one to copy.
 //!
 //! | Where | Built | Checks |
 //! |---|---|---|
 //! | `tests/models` | with `--cfg loom` | memory ordering, over the schedules of a few small steps |
+//! | `run` | likewise | the same within deeper bounds, and prints what was checked |
 //! | `tests/native` | without it | real threads, the ring's arithmetic, and a peer that lies |
-//! | `weaken` | in a copy of the tree | that a model fails when any one ordering is taken away |
-//!
-//! This library is what the tests have in common.
+//! | `../mutants/orderings` | in a copy of the tree | that a model fails without any one ordering |
 
 #[allow(unsafe_code)]
 mod arena;
 #[cfg(loom)]
+mod bell;
+#[cfg(loom)]
+mod cells;
+#[cfg(loom)]
+pub mod engine;
+#[cfg(loom)]
+mod host;
+#[cfg(loom)]
 #[allow(unsafe_code)]
 pub mod model;
+#[cfg(loom)]
+mod scenario;
 
 pub use arena::Arena;
+#[cfg(loom)]
+pub use {bell::Bell, host::Host, scenario::Scenario};
 
 /// Writes the body that belongs to `seed`.
 pub fn fill(seed: u32, body: &mut [u8]) {

@@ -1,51 +1,10 @@
 //! A consumer that sleeps when it has no work. A lost wake-up is a deadlock, which loom reports.
 
-use hydrant_core::shared::{MailboxShape, Sleeper, Waker, Word};
-use hydrant_loom::model::{Reached, explore, together};
-use hydrant_loom::{Arena, check, fill};
-use loom::sync::mpsc::{Receiver, Sender, channel};
+use hydrant_core::shared::MailboxShape;
+use hydrant_loom::model::{Reached, depth, explore, together};
+use hydrant_loom::{Arena, Bell, check, fill};
 
 use crate::ring::{CAPACITY, SMALL};
-
-/// A bell's word, and the system's side of it, which keeps a wake-up until the next sleep.
-pub struct Bell {
-    word: Word,
-    ring: Sender<()>,
-    rung: Receiver<()>,
-}
-
-impl Default for Bell {
-    fn default() -> Self {
-        let (ring, rung) = channel();
-        Self { word: Word::new(0), ring, rung }
-    }
-}
-
-impl Bell {
-    /// Gives a call that sleeps unless `ready` says not to, and says whether it slept.
-    pub fn sleeper(&self) -> impl FnMut(&mut dyn FnMut() -> bool) -> bool {
-        let mut sleeper = Sleeper::new(&self.word);
-        move |ready| {
-            sleeper.announce();
-            let sleeps = !ready();
-            if sleeps {
-                self.rung.recv().unwrap();
-            }
-            sleeper.retract();
-            sleeps
-        }
-    }
-
-    /// Gives a call that wakes the sleeper if it must.
-    pub fn waker(&self) -> impl FnMut() {
-        let mut waker = Waker::new(&self.word, false);
-        move || {
-            if waker.must_ring() {
-                self.ring.send(()).unwrap();
-            }
-        }
-    }
-}
 
 /// No wake-up is lost, though a waker rings only once for each sleep.
 #[test]
@@ -78,10 +37,10 @@ fn two_sleeps_on_a_ring() {
     SLEPT_FOR_BOTH.confirm();
 }
 
-/// Nor is one lost from two senders, whose rings the receiver was not yet polling.
+/// No wake-up is lost from two senders, whose rings the receiver was not yet polling.
 #[test]
 fn a_sleep_on_a_mailbox() {
-    explore(Some(2), || {
+    explore(depth(1, 2), || {
         let (mut arena, bell) = (Arena::default(), Bell::default());
         let shape = MailboxShape { hot: 1, common: 1, capacity: CAPACITY };
         let (mut mailbox, senders) = arena.mailbox(shape);

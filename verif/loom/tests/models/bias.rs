@@ -47,7 +47,7 @@ impl Lock {
     }
 }
 
-/// Either may be first, and the second sees what the first wrote.
+/// The favoured thread and another exclude each other, and the second sees what the first wrote.
 #[test]
 fn one_withdrawal() {
     static FAVOURED: Reached = Reached::no();
@@ -66,7 +66,7 @@ fn one_withdrawal() {
     TURNED_AWAY.confirm();
 }
 
-/// The favour is withdrawn, granted again, used, and withdrawn again.
+/// Threads exclude each other while the favour is withdrawn, granted again, used and withdrawn.
 #[test]
 fn a_later_grant() {
     static FAVOURED_BETWEEN: Reached = Reached::no();
@@ -80,7 +80,7 @@ fn a_later_grant() {
     FAVOURED_BETWEEN.confirm();
 }
 
-/// The second of two others may find the favour withdrawn, and then waits for nobody.
+/// Three threads exclude each other, though one may find the favour withdrawn and wait for nobody.
 #[test]
 fn two_others() {
     explore(Some(3), || {

@@ -1,13 +1,11 @@
 //! A rank's list of segments and its notifications, as its neighbours use them.
 
 use hydrant_core::shared::{Backing, Board, Listing};
-use hydrant_loom::Arena;
-use hydrant_loom::model::{Plain, Reached, explore, together, until};
-
-use crate::bell::Bell;
+use hydrant_loom::model::{Plain, Reached, depth, explore, together, until};
+use hydrant_loom::{Arena, Bell};
 
 /// They differ in every word that a listing uses.
-const OLD: Listing = listing(1);
+pub const OLD: Listing = listing(1);
 const NEW: Listing = listing(2);
 
 const fn listing(generation: u16) -> Listing {
@@ -16,7 +14,7 @@ const fn listing(generation: u16) -> Listing {
     Listing { generation, backing }
 }
 
-fn board(arena: &mut Arena) -> Board<'_> {
+pub fn board(arena: &mut Arena) -> Board<'_> {
     Board::new(arena.region(Board::bytes(4)))
 }
 
@@ -24,7 +22,7 @@ fn board(arena: &mut Arena) -> Board<'_> {
 #[test]
 fn a_listing_is_never_torn() {
     static FOUND: [Reached; 3] = [const { Reached::no() }; 3];
-    explore(Some(3), || {
+    explore(depth(2, 3), || {
         let (mut arena, contents) = (Arena::default(), Plain::default());
         let board = board(&mut arena);
         board.list(0, OLD);
@@ -60,11 +58,13 @@ fn data_is_visible_after(is_set: fn(Board) -> bool) {
     });
 }
 
+/// Whoever finds a notification set sees what was written before it.
 #[test]
 fn data_is_visible_after_first_set() {
     data_is_visible_after(|board| board.first_set(0..2) == Some((1, 5)));
 }
 
+/// Whoever resets a notification sees what was written before it.
 #[test]
 fn data_is_visible_after_reset() {
     data_is_visible_after(|board| board.reset(1) == 5);

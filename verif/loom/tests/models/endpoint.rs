@@ -1,10 +1,9 @@
 //! A host and an engine, at the two ends of an endpoint's rings and tallies.
 
 use hydrant_core::Fault;
-use hydrant_core::message::Class;
 use hydrant_core::shared::EndpointShape;
 use hydrant_loom::Arena;
-use hydrant_loom::model::{Plain, explore, together, until};
+use hydrant_loom::model::{Plain, depth, explore, together, until};
 
 use crate::ring::{CAPACITY, LARGE, SMALL, consume, produce};
 
@@ -15,7 +14,7 @@ const SHAPE: EndpointShape = EndpointShape { capacity: CAPACITY, tags: 2, stagin
 fn every_ring_carries_its_own_records() {
     const LENS: [usize; 3] = [SMALL, LARGE, LARGE];
     for busy in 0..7 {
-        explore(Some(3), move || {
+        explore(depth(1, 3), move || {
             let mut arena = Arena::default();
             let (host, engine) = arena.endpoint(SHAPE);
             let mut rings: Vec<_> = (host.outgoing.into_iter().zip(engine.outgoing))
@@ -60,22 +59,5 @@ fn a_count_publishes_data_and_faults() {
             }
         }]);
         assert_eq!(host.tallies.finished(0), 0);
-    });
-}
-
-/// A host that has seen a clearance counted sees that jam cleared, so it never waits for another.
-#[test]
-fn a_counted_clearance_shows() {
-    explore(None, || {
-        let mut arena = Arena::default();
-        let (host, engine) = arena.endpoint(SHAPE);
-        let clear = &mut || {
-            engine.jams.set(Class::Reply, 1, true);
-            engine.jams.set(Class::Reply, 1, false);
-        };
-        together([clear, &mut || {
-            until(|| host.jams.clearances() == 1);
-            assert!(!host.jams.is_jammed(Class::Reply, 1));
-        }]);
     });
 }

@@ -8,9 +8,8 @@ use hydrant_core::{
     Address, Atomic, Census, Chore, Config, Fault, Limits, Memory, Operation, Pinning, Strategy,
     Window,
 };
-use hydrant_loom::model::{Plain, Reached, explore};
-
-use crate::service::{CONFIG, Wait, serve_on};
+use hydrant_loom::engine::{CONFIG, Engine, Port};
+use hydrant_loom::model::{Plain, Reached, depth, explore};
 
 const BUCKET: u64 = 512;
 const BUDGET: usize = 8;
@@ -24,13 +23,25 @@ fn config(strategy: Strategy) -> Config {
 
 /// A paged segment that only its host can pin. One byte stands for all of a bucket's.
 #[derive(Default)]
-struct Heap {
+pub struct Heap {
     bytes: [Plain<u8>; 12],
     pinned: [Plain<bool>; 12],
     pins: Plain<u16>,
 }
 
 impl Heap {
+    pub fn pinned() -> Self {
+        let heap = Self::default();
+        heap.pinned.iter().for_each(|bucket| bucket.set(true));
+        heap
+    }
+
+    /// Runs `host` against an engine, and gives what its Firehose then holds.
+    fn serve(&self, strategy: Strategy, host: impl Fn(&mut Port)) -> Census {
+        let (config, windows) = (config(strategy), vec![self]);
+        Engine { config, shape: SHAPE, windows, natives: &[], setup: &[] }.serve(host)[0]
+    }
+
     fn byte(&self, at: Address, index: usize) -> &Plain<u8> {
         let bucket = ((at.offset + index as u64) / BUCKET) as usize;
         assert!(self.pinned[bucket].get(), "bucket {bucket} was touched and is not pinned");
@@ -58,10 +69,10 @@ impl Heap {
     }
 
     /// Does chores until `done`.
-    fn until(&self, end: &mut HostEnd, wait: Wait, done: impl Fn(&HostEnd) -> bool) {
-        while !done(end) {
-            wait(&mut || done(end) || !end.reports.is_empty());
-            self.attend(end);
+    fn until(&self, port: &mut Port, done: impl Fn(&HostEnd) -> bool) {
+        while !done(&port.end) {
+            port.wait_until(|end| done(end) || !end.reports.is_empty());
+            self.attend(&mut port.end);
         }
     }
 }
@@ -101,31 +112,33 @@ fn across(bucket: u64) -> Address {
     Address { segment: 0, generation: Address::PAGED, offset: (bucket + 1) * BUCKET - 1 }
 }
 
-fn post(end: &mut HostEnd, operation: Operation) {
+fn post(port: &mut Port, operation: Operation) {
     let command = Command::Post(operation);
-    assert!(end.commands.push(0, command.encoded_len(), |out| command.encode(0, out)));
+    assert!(port.end.commands.push(0, command.encoded_len(), |out| command.encode(0, out)));
 }
 
 fn put(from: u64, to: u64) -> Operation<'static> {
     Operation::Put { to: across(to), from: across(from), len: 2 }
 }
 
+/// A put evicts only buckets that have been released, and Firehose's counts return to zero.
+///
 /// Firehoses hold all buckets but two, so the last put evicts those that the one before releases.
 #[test]
 fn an_acquire_evicts_only_what_has_been_released() {
-    explore(Some(2), || {
+    explore(depth(1, 2), || {
         // Getting there takes too many steps to try in every order.
         loom::stop_exploring();
         let heap = Heap::default();
-        let census = serve_on(config(Strategy::Firehose), SHAPE, &heap, |end, wait| {
-            [2, 4, 6].into_iter().for_each(|to| post(end, put(0, to)));
-            heap.until(end, wait, |end| end.tallies.finished(0) == 3);
+        let census = heap.serve(Strategy::Firehose, |port| {
+            [2, 4, 6].into_iter().for_each(|to| post(port, put(0, to)));
+            heap.until(port, |end| end.tallies.finished(0) == 3);
             loom::explore();
             heap.bytes[1].set(1);
             heap.bytes[9].set(9);
-            post(end, put(0, 2));
-            post(end, put(8, 4));
-            heap.until(end, wait, |end| end.tallies.finished(0) == 5);
+            post(port, put(0, 2));
+            post(port, put(8, 4));
+            heap.until(port, |end| end.tallies.finished(0) == 5);
             assert_eq!([3, 5].map(|it| heap.bytes[it].get()), [1, 9]);
             assert_eq!([0, 1, 8, 9].map(|it| heap.pinned[it].get()), [false, false, true, true]);
             loom::stop_exploring();
@@ -134,8 +147,8 @@ fn an_acquire_evicts_only_what_has_been_released() {
     });
 }
 
-/// The second put either shares the first one's firehose, or finds it released and its bucket being
-/// unpinned.
+/// A second put shares the first one's firehose or finds its bucket being unpinned, and either way
+/// touches only what is pinned.
 #[test]
 fn an_acquire_races_the_release_of_the_same_bucket() {
     static SHARED: Reached = Reached::no();
@@ -143,17 +156,17 @@ fn an_acquire_races_the_release_of_the_same_bucket() {
     explore(Some(1), || {
         loom::stop_exploring();
         let heap = Heap::default();
-        let census = serve_on(config(Strategy::Rendezvous), SHAPE, &heap, |end, wait| {
-            post(end, Operation::PutCopy { to: across(0), data: &[1] });
-            wait(&mut || !end.reports.is_empty());
+        let census = heap.serve(Strategy::Rendezvous, |port| {
+            post(port, Operation::PutCopy { to: across(0), data: &[1] });
+            port.wait_until(|end| !end.reports.is_empty());
             loom::explore();
-            heap.attend(end);
-            wait(&mut || true);
-            post(end, Operation::PutCopy { to: across(0), data: &[2] });
-            heap.until(end, wait, |end| end.tallies.finished(0) == 2);
+            heap.attend(&mut port.end);
+            port.wait_until(|_| true);
+            post(port, Operation::PutCopy { to: across(0), data: &[2] });
+            heap.until(port, |end| end.tallies.finished(0) == 2);
             assert_eq!(heap.bytes[0].get(), 2);
             loom::stop_exploring();
-            heap.until(end, wait, |_| heap.count() == 0);
+            heap.until(port, |_| heap.count() == 0);
             SHARED.when(heap.pins.get() == 1);
             UNPINNED_BETWEEN.when(heap.pins.get() == 2);
         });

@@ -3,9 +3,8 @@
 use std::array::from_fn;
 
 use hydrant_core::shared::{Gate, Word};
-use hydrant_loom::model::{Plain, explore, together, until};
-
-use crate::bell::Bell;
+use hydrant_loom::Bell;
+use hydrant_loom::model::{Plain, depth, explore, together, until};
 
 const BARRIERS: usize = 2;
 
@@ -63,14 +62,14 @@ fn writes_are_visible_after_it() {
     explore(None, || Job::<2>::run(Job::spin));
 }
 
-/// The same with bells, and neither rank sleeps for ever.
+/// Writes before a barrier are visible after it, and neither of two ranks sleeps for ever.
 #[test]
 fn two_ranks_sleep_at_it() {
-    explore(Some(4), || Job::<2>::run(Job::sleep));
+    explore(depth(2, 4), || Job::<2>::run(Job::sleep));
 }
 
-/// Nor does one of three, where a rank can be rung by one that was not the last to arrive.
+/// None of three ranks sleeps for ever, though it can be rung by one that was not the last to arrive.
 #[test]
 fn three_ranks_sleep_at_it() {
-    explore(Some(1), || Job::<3>::run(Job::sleep));
+    explore(depth(0, 1), || Job::<3>::run(Job::sleep));
 }

@@ -1,7 +1,7 @@
 //! One producer and one consumer, on a ring of four 16-byte places.
 
 use hydrant_core::shared::{Consumer, Producer};
-use hydrant_loom::model::{explore, together, until};
+use hydrant_loom::model::{Plain, depth, explore, together, until};
 use hydrant_loom::{Arena, check, fill};
 
 pub const CAPACITY: usize = 64;
@@ -52,19 +52,19 @@ fn payload_is_visible() {
 /// Space is written again only after the consumer has finished reading it.
 #[test]
 fn space_is_reused() {
-    stream(Some(3), &[SMALL; 5], 1);
+    stream(depth(2, 3), &[SMALL; 5], 1);
 }
 
 /// A record that does not fit before the end arrives whole from the start, and so does the next.
 #[test]
 fn records_wrap() {
-    stream(Some(3), &[SMALL, LARGE, LARGE, SMALL], usize::MAX);
+    stream(depth(2, 3), &[SMALL, LARGE, LARGE, SMALL], usize::MAX);
 }
 
 /// The last record ends where the first one's body lay, and the consumer finds nothing there.
 #[test]
 fn an_old_body_is_no_record() {
-    stream(Some(4), &[LARGE, SMALL, SMALL, SMALL], usize::MAX);
+    stream(depth(3, 4), &[LARGE, SMALL, SMALL, SMALL], usize::MAX);
 }
 
 /// A record that the consumer has looked at and left is not overwritten.
@@ -116,5 +116,25 @@ fn a_cancelled_record_leaves_nothing() {
         };
         together([&mut build, &mut || consume(&mut consumer, 1, &[SMALL], usize::MAX)]);
         assert!(consumer.is_empty());
+    });
+}
+
+/// A producer that finds its ring empty sees all that the consumer did with the records.
+#[test]
+fn an_empty_ring_has_been_dealt_with() {
+    explore(None, || {
+        let (mut arena, effect) = (Arena::default(), Plain::default());
+        let (mut producer, mut consumer) = arena.ring(CAPACITY);
+        produce(&mut producer, 7, &[SMALL]);
+        let mut obey = || {
+            consumer.drain(1, |label, _| {
+                effect.set(label);
+                true
+            });
+        };
+        together([&mut obey, &mut || {
+            until(|| producer.is_empty());
+            assert_eq!(effect.get(), 7);
+        }]);
     });
 }
