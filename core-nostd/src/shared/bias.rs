@@ -14,6 +14,7 @@ use super::sync::{Acquire, Relaxed, Release, SeqCst, fence};
 pub struct Bias {
     favoured: Word,
     inside: Word,
+    shut: Word,
 }
 
 impl Bias {
@@ -47,15 +48,28 @@ impl Bias {
         self.inside.load(Acquire) == 1
     }
 
-    /// For the favoured thread, while it holds the mutex.
+    /// For the favoured thread, while it holds the mutex. It does nothing once the section is shut.
     pub fn grant(&self) {
-        self.favoured.store(1, Relaxed);
+        self.favoured.store(u32::from(!self.is_shut()), Relaxed);
+    }
+
+    /// For the thread that is inside, by favour or by the mutex: nobody is to enter again.
+    pub fn shut(&self) {
+        self.shut.store(1, Relaxed);
+        // It may not hold the mutex, and whoever finds the favour gone waits for nothing.
+        self.favoured.store(0, Release);
+    }
+
+    /// For a thread that has the mutex and has found the section empty, or that is inside.
+    #[inline]
+    pub fn is_shut(&self) -> bool {
+        self.shut.load(Relaxed) == 1
     }
 
     /// For any other, while it holds the mutex. If this returns true, the caller fences the
     /// favoured thread if it has promised to, and waits until the section is not occupied.
     pub fn withdraw(&self) -> bool {
-        let was_favoured = self.favoured.load(Relaxed) == 1;
+        let was_favoured = self.favoured.load(Acquire) == 1;
         if was_favoured {
             self.favoured.store(0, Relaxed);
             fence(SeqCst);

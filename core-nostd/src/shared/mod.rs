@@ -9,11 +9,14 @@ mod bell;
 mod bias;
 mod board;
 pub mod command;
+pub mod direct;
 #[allow(unsafe_code)]
 mod endpoint;
 mod gate;
 mod household;
 mod jams;
+#[allow(unsafe_code)]
+mod latest;
 mod losses;
 #[allow(unsafe_code)]
 mod mailbox;
@@ -37,6 +40,7 @@ pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
 pub use gate::Gate;
 pub use household::{Household, Signals};
 pub use jams::Jams;
+pub use latest::Latest;
 pub use losses::{Loss, LossReader, Losses};
 pub use mailbox::{Mailbox, MailboxShape, Outbox};
 pub use offer::{Lapse, Offer};

@@ -3,7 +3,8 @@
 //! The owner never waits for a guest. The guest looks again afterwards, and disowns an access that
 //! may have come too late.
 
-use super::sync::{Relaxed, Release, SeqCst, fence};
+use super::direct::before_put;
+use super::sync::{Relaxed, SeqCst, fence};
 use super::{Board, Listing, Word};
 
 /// Why a guest's access does not count.
@@ -47,7 +48,7 @@ impl Offer<'_> {
             true => Ok(()),
         };
         check()?;
-        fence(Release);
+        before_put();
         let result = access();
         // Either the owner sees a write, or this sees the withdrawal. And a deletion meanwhile
         // would have made zeroes of what was read.

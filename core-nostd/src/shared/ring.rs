@@ -179,7 +179,7 @@ impl<'a> Consumer<'a> {
         self.head.wrapping_sub(tail) as i32 >= 0
     }
 
-    /// Where the next record would go, for a thread that has seen all that a stopped producer wrote.
+    /// Where the next record would go, once this thread has seen all a dead producer's writes.
     pub fn end(&self) -> u32 {
         let (size, mut end) = (self.ring.records.size(), self.head);
         while (end.wrapping_sub(self.head) as usize) < size {

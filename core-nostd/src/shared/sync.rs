@@ -4,7 +4,7 @@
 use core::sync::atomic;
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-pub(crate) use atomic::fence;
+pub(crate) use atomic::{AtomicPtr, fence};
 #[cfg(loom)]
 use loom::sync::atomic;
 

@@ -1,13 +1,12 @@
 //! Where this process maps its neighbours' segments.
 
 use std::collections::HashMap;
-use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hydrant_core::shared::{Backing, Board, Listing};
+use hydrant_core::shared::{Backing, Board, Latest, Listing};
 use hydrant_core::{Address, Fate};
 use hydrant_offload::{BoardView, Extent, Mapping, Obituary};
 
@@ -39,7 +38,7 @@ pub(crate) struct Directory {
     pub obituary: Arc<Obituary>,
     first: Rank,
     /// By neighbour, then by id. A segment is mapped when it is first used.
-    parts: Box<[[AtomicPtr<Part>; 256]]>,
+    parts: Box<[[Latest<'static, Part>; 256]]>,
     boards: Vec<BoardView>,
     mappings: Mutex<HashMap<(Rank, u8), Mapping>>,
 }
@@ -49,7 +48,7 @@ pub(crate) struct Directory {
 #[derive(Clone, Copy)]
 pub(crate) struct Shortcut<'a> {
     first: Rank,
-    parts: &'a [[AtomicPtr<Part>; 256]],
+    parts: &'a [[Latest<'static, Part>; 256]],
 }
 
 impl Shortcut<'_> {
@@ -57,8 +56,7 @@ impl Shortcut<'_> {
     #[inline(always)]
     pub fn find(self, place: Place, len: usize) -> Option<Option<Mapped>> {
         let row = self.parts.get(place.rank.wrapping_sub(self.first) as usize)?;
-        // SAFETY: every pointer in the table is to a part that is never changed or freed.
-        let part = unsafe { &*row[usize::from(place.id())].load(Acquire) };
+        let part = row[usize::from(place.id())].get();
         let is_live = part.key == place.key && part.listed.load(Relaxed) == part.state;
         let range = Mapped { start: part.extent.at(place.offset as u64), len };
         (is_live && place.address().within(len as u64, part.extent.len).is_ok())
@@ -75,7 +73,7 @@ impl Directory {
         boards: Vec<BoardView>,
         obituary: Arc<Obituary>,
     ) -> Self {
-        let row = |_| std::array::from_fn(|_| AtomicPtr::new(ptr::from_ref(&UNKNOWN).cast_mut()));
+        let row = |_| std::array::from_fn(|_| Latest::new(&UNKNOWN));
         let parts = (0..boards.len()).map(row).collect();
         let directory =
             Self { rank, ranks, obituary, first, parts, boards, mappings: Mutex::default() };
@@ -182,12 +180,11 @@ impl Directory {
     fn map(&self, place: Place, view: &BoardView) -> Result<Extent> {
         let mut mappings = self.mappings.lock().unwrap_or_else(PoisonError::into_inner);
         let (id, gone) = (place.id(), || Error::from(Cause::UnknownSegment));
-        // SAFETY: as in `Shortcut::find`.
-        let known = unsafe { &*self.slot(place.rank, id).load(Acquire) };
+        let known = self.slot(place.rank, id).get();
         if known.listed.load(Relaxed) == known.state {
             return if known.key == place.key { Ok(known.extent) } else { Err(gone()) };
         }
-        self.slot(place.rank, id).store(ptr::from_ref(&UNKNOWN).cast_mut(), Release);
+        self.slot(place.rank, id).set(&UNKNOWN);
         mappings.remove(&(place.rank, id)).into_iter().for_each(Mapping::retire);
 
         let listing =
@@ -221,10 +218,10 @@ impl Directory {
     }
 
     fn install(&self, rank: Rank, part: Part) {
-        self.slot(rank, part.key as u8).store(Box::into_raw(Box::new(part)), Release);
+        self.slot(rank, part.key as u8).set(Box::leak(Box::new(part)));
     }
 
-    fn slot(&self, rank: Rank, id: u8) -> &AtomicPtr<Part> {
+    fn slot(&self, rank: Rank, id: u8) -> &Latest<'static, Part> {
         &self.parts[(rank - self.first) as usize][usize::from(id)]
     }
 

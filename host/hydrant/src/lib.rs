@@ -67,7 +67,6 @@ mod access;
 #[allow(unsafe_code)]
 mod cell;
 mod collective;
-#[allow(unsafe_code)]
 mod directory;
 mod draft;
 mod error;

@@ -6,8 +6,8 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hydrant_core::shared::Bias;
@@ -36,7 +36,6 @@ pub struct Lock<T> {
     /// How many turns in a row the home thread has had.
     mutex: Mutex<u32>,
     holder: AtomicUsize,
-    poisoned: AtomicBool,
     value: UnsafeCell<T>,
 }
 
@@ -60,16 +59,8 @@ impl<T> Lock<T> {
         if fences_others {
             bias.grant();
         }
-        let (mutex, holder, poisoned) = Default::default();
-        Self {
-            bias,
-            home: thread_id(),
-            fences_others,
-            mutex,
-            holder,
-            poisoned,
-            value: value.into(),
-        }
+        let (mutex, holder) = Default::default();
+        Self { bias, home: thread_id(), fences_others, mutex, holder, value: value.into() }
     }
 
     /// Waits for a turn.
@@ -94,8 +85,7 @@ impl<T> Lock<T> {
     /// For the thread that holds it: refuses every later turn.
     #[cold]
     pub fn poison(&self) {
-        self.poisoned.store(true, Relaxed);
-        self.bias.withdraw();
+        self.bias.shut();
     }
 
     #[inline(never)]
@@ -111,7 +101,7 @@ impl<T> Lock<T> {
             *turns = 0;
             self.displace_home();
         }
-        if self.poisoned.load(Relaxed) {
+        if self.bias.is_shut() {
             return Err(LockError::Poisoned);
         }
         self.holder.store(thread, Relaxed);
@@ -146,7 +136,7 @@ impl<T> Drop for Poison<'_, T> {
 impl<T> Guard<'_, T> {
     /// Whether the lock has been poisoned during this turn.
     pub fn is_poisoned(&self) -> bool {
-        self.lock.poisoned.load(Relaxed)
+        self.lock.bias.is_shut()
     }
 }
 
@@ -164,7 +154,7 @@ impl<T> Lock<T> {
     #[inline(never)]
     fn unlock_mutex(&self, turns: MutexGuard<u32>) {
         self.holder.store(0, Relaxed);
-        if *turns >= TURNS_TO_EARN && self.fences_others && !self.poisoned.load(Relaxed) {
+        if *turns >= TURNS_TO_EARN && self.fences_others {
             self.bias.grant();
         }
     }

@@ -3,6 +3,7 @@
 //!
 //! With `--cfg loom`, a `Scenario` runs your hosts and native handlers against the real service of
 //! an engine, under every schedule within its bounds. `examples/account.rs` is one to copy.
+//! `cargo doc` shows that API if both `RUSTFLAGS` and `RUSTDOCFLAGS` have the flag.
 //!
 //! | Where | Built | Checks |
 //! |---|---|---|

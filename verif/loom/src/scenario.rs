@@ -17,19 +17,7 @@ const BUDGET: u32 = 1000;
 /// Ranks whose programs are threads, and one more thread that is their engine.
 ///
 /// Endpoints, bells, boards and the engine's services are the code that ships. Each rank has one
-/// segment of zeroes, in loom's cells. The network loses and reorders nothing: the simulator does that.
-///
-/// ```
-/// hydrant_loom::Scenario::new(2, 1).run(|host| {
-///     if host.rank() == 0 {
-///         host.put(1, 0, &[42]);
-///         host.notify(1, 0, 1);
-///     } else {
-///         host.take_notice(0);
-///         assert_eq!(host.read(0, 1), [42]);
-///     }
-/// });
-/// ```
+/// segment of zeroes, in loom's cells. The network has no faults: the simulator has those.
 #[must_use = "it does nothing until it is run"]
 pub struct Scenario {
     ranks: usize,
@@ -57,7 +45,7 @@ impl Scenario {
         Self { preemptions, ..self }
     }
 
-    /// Installs `H` on every rank. It may write the segment, as its segment 0, and set any notification.
+    /// Installs `H` on every rank. It is granted the segment, as number 0, and every notification.
     pub fn handler<H: Handler>(mut self) -> Self {
         self.natives.push(Native::of::<H>());
         self

@@ -9,9 +9,8 @@ mod listed;
 mod strided;
 mod transfer;
 
-use std::sync::atomic::{Ordering, fence};
-
 use hydrant_core::shared::command::{COPY_LIMIT, Command};
+use hydrant_core::shared::direct::{after_get, before_put};
 use hydrant_core::{Address, Atomic, Operation};
 use hydrant_offload::raw;
 
@@ -48,10 +47,10 @@ fn private(buffer: *const u8) -> Address {
     Address::private(buffer.expose_provenance() as u64)
 }
 
-/// A put to mapped memory. A flag that is put after some data must not overtake it.
+/// A put to mapped memory.
 #[inline(always)]
 fn store(target: Mapped, data: &[u8]) {
-    fence(Ordering::Release);
+    before_put();
     target.store(data);
 }
 
@@ -86,7 +85,7 @@ impl Job {
         };
         // SAFETY: both ranges are valid for this length.
         unsafe { std::ptr::copy(source.start, into.as_mut_ptr(), into.len()) };
-        fence(Ordering::Acquire);
+        after_get();
         Ok(None)
     }
 
@@ -95,10 +94,10 @@ impl Job {
         let ends = (self.directory.find(from, len)?, self.directory.find(to, len)?);
         let outward = self.is_outward(from, to)?;
         if let (Some(source), Some(target)) = ends {
-            fence(Ordering::Release);
+            before_put();
             // SAFETY: both ranges are valid for this length.
             unsafe { std::ptr::copy(source.start, target.start, len) };
-            fence(Ordering::Acquire);
+            after_get();
             return Ok(None);
         }
         let (source, target, len) = (from.address(), to.address(), len as u64);

@@ -1,8 +1,7 @@
 //! Strided puts and gets, in any number of dimensions.
 
-use std::sync::atomic::{Ordering, fence};
-
 use hydrant_core::shared::command::COPY_LIMIT;
+use hydrant_core::shared::direct::{after_get, before_put};
 use hydrant_core::{Address, Grid, Operation, Strided};
 use hydrant_offload::raw;
 
@@ -277,7 +276,7 @@ impl Block<'_> {
         let shape = Strided { remote, local: Some(local.strides), first: 0, count };
         let operation = match (from.mapped, to.mapped, self.outward, self.inner.is_empty()) {
             (Some(from), Some(to), ..) => {
-                fence(Ordering::Release);
+                before_put();
                 // SAFETY: the caller's promise.
                 unsafe {
                     raw::copy_pieces(
@@ -287,7 +286,7 @@ impl Block<'_> {
                         (to, Some(grids[1].strides)),
                     )
                 };
-                fence(Ordering::Acquire);
+                after_get();
                 None
             }
             (Some(from), _, true, true) if len <= COPY_LIMIT as u64 => {

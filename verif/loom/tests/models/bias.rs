@@ -40,10 +40,11 @@ impl Lock {
 
     fn as_other(&self) {
         let _guard = self.mutex.lock().unwrap();
-        if self.bias.withdraw() {
-            until(|| !self.bias.is_occupied());
+        self.bias.withdraw();
+        until(|| !self.bias.is_occupied());
+        if !self.bias.is_shut() {
+            self.add();
         }
-        self.add();
     }
 }
 
@@ -80,7 +81,7 @@ fn a_later_grant() {
     FAVOURED_BETWEEN.confirm();
 }
 
-/// Three threads exclude each other, though one may find the favour withdrawn and wait for nobody.
+/// Three threads exclude each other, though one may find the favour already withdrawn.
 #[test]
 fn two_others() {
     explore(Some(3), || {
@@ -89,4 +90,25 @@ fn two_others() {
         together([&mut favoured, &mut || lock.as_other(), &mut || lock.as_other()]);
         assert_eq!(lock.count.get(), 4);
     });
+}
+
+/// Once the favoured thread has shut the lock from inside, as in leaving a job, nobody enters.
+#[test]
+fn a_shut_lock_admits_nobody() {
+    static SHUT_OUT: Reached = Reached::no();
+    explore(None, || {
+        let lock = Lock::granted();
+        let mut leave = || {
+            if lock.bias.try_enter(false) {
+                lock.bias.shut();
+                lock.count.set(9);
+                lock.bias.leave();
+                assert!(!lock.bias.try_enter(false));
+            }
+        };
+        together([&mut leave, &mut || lock.as_other()]);
+        assert!(matches!(lock.count.get(), 1 | 9));
+        SHUT_OUT.when(lock.count.get() == 9);
+    });
+    SHUT_OUT.confirm();
 }

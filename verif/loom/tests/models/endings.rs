@@ -19,7 +19,7 @@ fn a_put_lands_before_a_deletion_or_fails() {
     static FAILED: Reached = Reached::no();
     const NEXT: Listing = Listing { generation: 1, backing: Backing::Bound { address: 0, len: 2 } };
     thread_local!(static VERDICTS: std::cell::RefCell<Vec<bool>> = Default::default());
-    Scenario::new(2, 2).preemptions(depth(1, 1)).run(|host| {
+    Scenario::new(2, 2).run(|host| {
         let has_landed = if host.rank() == 0 {
             host.put(1, 0, &[4, 2]);
             let outcome = host.wait();

@@ -68,7 +68,7 @@ fn two_ranks_sleep_at_it() {
     explore(depth(2, 4), || Job::<2>::run(Job::sleep));
 }
 
-/// None of three ranks sleeps for ever, though it can be rung by one that was not the last to arrive.
+/// None of three ranks sleeps for ever, though one that rings may not be the last to arrive.
 #[test]
 fn three_ranks_sleep_at_it() {
     explore(depth(0, 1), || Job::<3>::run(Job::sleep));

@@ -38,6 +38,8 @@ fn a_parked_request_is_not_forgotten() {
         let mut serve = || {
             engine.jams.set(Class::Reply, 1, true);
             produce(&mut engine.incoming[0], 1, &[SMALL; 2]);
+            // Another clearance has the host look at what it has parked, perhaps too soon.
+            engine.jams.set(Class::Request, 3, false);
             engine.jams.set(Class::Reply, 1, false);
             bell.waker()();
         };
@@ -68,7 +70,7 @@ fn a_parked_request_is_not_forgotten() {
 /// each of them arrives once.
 #[test]
 fn credit_returns_to_a_jammed_host() {
-    Scenario::new(1, 0).preemptions(depth(1, 1)).run(|host| {
+    Scenario::new(1, 0).run(|host| {
         // Getting there takes too many steps to try in every order.
         loom::stop_exploring();
         let (port, mut sent) = (host.port(), 0);

@@ -35,7 +35,7 @@ fn a_fate_shows_what_came_before() {
     }
 }
 
-/// A reader that races two recorders is given each loss once, and is never left without news of one.
+/// A reader that races two recorders is given each loss once, and has news until then.
 #[test]
 fn no_loss_is_missed() {
     explore(depth(2, 4), || {

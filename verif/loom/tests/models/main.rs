@@ -9,6 +9,7 @@ mod bell;
 mod bias;
 mod board;
 mod card;
+mod direct;
 mod endings;
 mod endpoint;
 mod firehose;

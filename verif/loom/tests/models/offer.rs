@@ -51,7 +51,7 @@ fn a_write_fails_or_is_seen_after_a_withdrawal() {
     OUTCOMES.iter().for_each(Reached::confirm);
 }
 
-/// A read that races its segment's deletion gives the data or fails, and never the zeroes left behind.
+/// A read that races its segment's deletion gives the data or fails, and never gives zeroes.
 #[test]
 fn a_read_comes_before_a_deletion_or_fails() {
     static DISOWNED: Reached = Reached::no();
