@@ -17,7 +17,16 @@ LOOM := RUSTFLAGS="--cfg loom" CARGO_TARGET_DIR="$(TARGET)/loom"
 CARD := riscv64imac-unknown-none-elf
 IMAGES := $(TARGET)/$(CARD)/firmware
 
-.PHONY: demo test bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
+# How much `make verify` does.
+SEED ?= 0
+SEEDS ?= 5000
+FUZZ_SECONDS ?= 30
+SOAK_SECONDS ?= 60
+CHECKS := verify-models verify-orderings verify-seeds verify-faults verify-fuzz verify-c verify-soak
+SIM := "$(TARGET)/release/hydrant-sim" --jobs $(shell nproc) --seed $(SEED)
+
+.PHONY: demo test verify bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
+.PHONY: $(CHECKS) setup-verify
 .NOTPARALLEL:
 
 demo:
@@ -26,6 +35,9 @@ demo:
 	"$(TARGET)/release/hydrant" demo
 
 test: lint cross doc cargo-test loom
+
+verify: $(CHECKS)
+	@echo "Every check has passed. docs/verification.md says what none of them covers."
 
 bench: firmware
 	@scripts/setup bench
@@ -89,3 +101,33 @@ cargo-test: images
 
 loom:
 	$(LOOM) $(LIMITED) cargo test -p hydrant-loom
+
+$(CHECKS): setup-verify
+
+setup-verify:
+	@scripts/setup verify
+
+verify-models:
+	verif/loom/run
+
+verify-orderings:
+	verif/mutants/orderings
+
+verify-seeds:
+	cargo build --release -p hydrant-sim
+	$(SIM) --runs $(SEEDS)
+	$(SIM) --runs $(SEEDS) --offload
+	$(SIM) --runs 2 --ranks 512
+
+verify-faults:
+	verif/mutants/faults
+
+verify-fuzz:
+	verif/fuzz/run --seconds $(FUZZ_SECONDS)
+
+verify-c: images
+	cargo build --workspace --lib --bins --tests
+	CLIENT_FLAGS="-fsanitize=address -g" $(LIMITED) cargo test --workspace --test installed
+
+verify-soak:
+	SOAK_SECONDS=$(SOAK_SECONDS) cargo test --workspace --test failure soak -- --test-threads 2
