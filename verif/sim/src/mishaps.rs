@@ -23,6 +23,8 @@ pub struct Partition {
 pub struct Death {
     pub rank: Rank,
     pub at: Micros,
+    /// From then on its core, like an engine whose host has gone first, cannot read the host's heap.
+    pub fades_at: Micros,
 }
 
 impl Partition {
@@ -54,7 +56,7 @@ impl Death {
             let rank = random.below(ranks.into()) as Rank;
             let at = random.scale(0, 300_000).max(random.scale(0, 300_000));
             if all.iter().all(|death| death.rank != rank) {
-                all.push(Self { rank, at });
+                all.push(Self { rank, at, fades_at: at - random.pick(&[0, at / 16, at / 2]) });
             }
         }
         all

@@ -48,6 +48,7 @@ struct State {
     notices: Notices,
     arena: Arena,
     writes: u64,
+    has_faded: bool,
 }
 
 struct Claim {
@@ -162,6 +163,11 @@ impl Ram {
         RefMut::map(self.state.borrow_mut(), |state| &mut state.arena)
     }
 
+    /// See [`Death::fades_at`](crate::Death::fades_at).
+    pub fn fade(&self) {
+        self.state.borrow_mut().has_faded = true;
+    }
+
     /// How many writes there have been.
     pub fn writes(&self) -> u64 {
         self.state.borrow().writes
@@ -189,7 +195,9 @@ impl Memory for Ram {
 
     fn read(&self, at: Address, into: &mut [u8]) -> Result<(), Fault> {
         let len = into.len();
-        if Arena::holds(at) {
+        if at.segment == Address::FOREIGN && self.state.borrow().has_faded {
+            return Err(Fault::Dead);
+        } else if Arena::holds(at) {
             into.copy_from_slice(self.arena().touch(at, len, false));
             return Ok(());
         }

@@ -146,6 +146,8 @@ impl<'a> World<'a> {
         let death = self.setting.death_of(rank);
         if death.is_some_and(|death| self.now >= self.setting.start + death.at) {
             return;
+        } else if death.is_some_and(|death| self.now >= self.setting.start + death.fades_at) {
+            self.ledger.rams[rank as usize].fade();
         }
         let progress = |ledger: &Ledger| ledger.progress + ledger.rams[rank as usize].writes();
         let before = progress(&self.ledger);
