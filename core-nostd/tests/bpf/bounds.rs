@@ -71,10 +71,10 @@ fn no_call_sees_what_an_earlier_one_left() {
 fn the_budget_counts_instructions() {
     in_time(|| {
         let code = [op(0x07, 0, 0, 0, 1), op(0x55, 0, 0, -2, 10), EXIT, op(0x05, 0, 0, -1, 0)];
-        let run = |entry, budget| {
+        let run = |entry, mut budget| {
             Program { code: &code, entry }.run(
                 0,
-                budget,
+                &mut budget,
                 &mut Stack::default(),
                 &mut Flat::default(),
             )

@@ -204,7 +204,10 @@ impl Member {
         if driver.tallies().finished(REHOMING) != self.moves_ordered {
             return false;
         }
-        assert_eq!(driver.tallies().new_fault(REHOMING, &mut 0), None, "a rehoming failed");
+        if let Some(fault) = driver.tallies().new_fault(REHOMING, &mut 0) {
+            assert!(turn.ledger.doomed.contains(&turn.rank), "a rehoming failed: {fault}");
+            return false;
+        }
         let mut arena = self.ram.arena();
         for (key, [from, to]) in self.moves.drain(..) {
             let seat = turn.ledger.meetings.seat(key, self.teams[&key.0].me);
