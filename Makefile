@@ -21,9 +21,9 @@ IMAGES := $(TARGET)/$(CARD)/firmware
 SEED ?= 0
 SEEDS ?= 5000
 FUZZ_SECONDS ?= 30
-SOAK_SECONDS ?= 60
+SOAK_SECONDS ?= 200
 CHECKS := verify-models verify-orderings verify-seeds verify-faults verify-fuzz verify-c verify-soak
-SIM := "$(TARGET)/release/hydrant-sim" --jobs $(shell nproc) --seed $(SEED)
+SIM := "$(TARGET)/debug/hydrant-sim" --jobs $(shell nproc) --seed $(SEED)
 
 .PHONY: demo test verify bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
 .PHONY: $(CHECKS) setup-verify
@@ -113,8 +113,9 @@ verify-models:
 verify-orderings:
 	verif/mutants/orderings
 
+# This build is optimised too, and keeps its assertions and overflow checks.
 verify-seeds:
-	cargo build --release -p hydrant-sim
+	cargo build -p hydrant-sim
 	$(SIM) --runs $(SEEDS)
 	$(SIM) --runs $(SEEDS) --offload
 	$(SIM) --runs 2 --ranks 512

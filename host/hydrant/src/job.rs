@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering, fence};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hydrant_boot::{Farewell, OnFailure};
@@ -166,7 +166,7 @@ impl Job {
     /// Another rank has started a collective on the [`world`](Self::world) instead, or that is broken.
     #[inline]
     pub fn barrier(&self) -> Result<()> {
-        fence(Ordering::Release);
+        hydrant_core::shared::direct::before_put();
         let number = self.with(
             #[inline(always)]
             |runtime| runtime.enter_barrier(),

@@ -63,7 +63,7 @@ impl Steps {
     /// Frees the rings of a core whose process is gone. One in an engine that lives frees its own.
     pub(crate) fn reclaim(&mut self, loss: Loss) {
         if loss.core_is_gone {
-            // SAFETY: only that process sent as this rank.
+            // SAFETY: only that process sent as this rank. It had ended before the loss was recorded.
             unsafe { self.mailbox.reclaim(loss.rank) };
         }
     }

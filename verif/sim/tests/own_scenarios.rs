@@ -66,3 +66,25 @@ fn mistakes_are_named() {
     assert!(reason(|job| _ = job.call::<Reverse>(0, 1, &[], &[])).contains("no handler `reverse`"));
     assert!(reason(|job| _ = job.wait_for_notification(0, 0)).contains("no frame is on its way"));
 }
+
+#[test]
+fn calls_that_outlast_a_poll_are_all_served() {
+    struct Endless;
+
+    impl Handler for Endless {
+        const NAME: &'static str = "endless";
+
+        fn run(call: &mut Call) -> Result<(), Trap> {
+            loop {
+                call.get::<u8>(0, 0)?;
+            }
+        }
+    }
+
+    let outcome = Scenario::new(2).handler::<Endless>().check(0..10, |job| {
+        for call in [(); 8].map(|()| job.call::<Endless>(1, 0, &[], &[])) {
+            assert_eq!(job.wait(call), Err(hydrant_core::Fault::HandlerBudget));
+        }
+    });
+    outcome.unwrap();
+}

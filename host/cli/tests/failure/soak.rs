@@ -60,7 +60,9 @@ fn footprint(process: &Process) -> [usize; 3] {
 fn soak((ranks, options): (u32, &str), time: Duration) {
     let mut job = support::Job::start(&mut launch(ranks, options, &[], "soak"));
     job.read_until("working\n");
-    let processes = processes_of(&job);
+    let mut processes = processes_of(&job);
+    assert!(processes.len() > ranks as usize);
+    processes.push(Process::new(&job.launcher.pid.as_raw_nonzero().to_string()));
     let samples = Vec::from_iter((0..SAMPLES).map(|_| {
         thread::sleep(time / SAMPLES);
         Vec::from_iter(processes.iter().map(footprint))

@@ -42,7 +42,7 @@ const OTHERS: &[(u32, &str)] = &[
         "--link ofi --ofi-provider tcp;ofi_rxm --ofi-registration strict --progress inline,engine,thread",
     ),
     (2, "--link ofi --ofi-provider shm --progress thread,engine"),
-    (2, "--link ofi --ofi-provider udp;ofi_rxd --ofi-registration strict --progress thread"),
+    (8, "--link ofi --ofi-provider udp;ofi_rxd --ofi-registration strict --progress thread"),
     (4, "--link auto --network ofi --ofi-provider tcp;ofi_rxm --nodes 2 --progress engine"),
     (2, "--link ofi --ofi-provider shm --progress inline FAULTS"),
     // Cards.

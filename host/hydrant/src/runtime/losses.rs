@@ -34,7 +34,7 @@ impl Runtime {
             self.router.neighbourhood.lose(loss.rank);
             self.router.remote.lose(loss);
             for mailbox in self.mailboxes.iter_mut().filter(|_| loss.host_is_gone) {
-                // SAFETY: only that rank's program sent as it.
+                // SAFETY: only that rank's program sent as it, and had ended before this was recorded.
                 unsafe { mailbox.reclaim(loss.rank) };
             }
         }

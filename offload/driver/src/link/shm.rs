@@ -68,7 +68,7 @@ impl ShmLink {
         if let Some(&station) =
             self.station_of.get(loss.rank as usize).filter(|_| loss.core_is_gone)
         {
-            // SAFETY: that process was the station.
+            // SAFETY: that process was the station. It had ended before the loss was recorded.
             unsafe { self.mailbox.reclaim(station) };
         }
     }

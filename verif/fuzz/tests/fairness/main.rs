@@ -26,7 +26,7 @@ const TAG: u32 = 2;
 
 /// Requires every round beside the `mischief` to take at most `slowdown` times the polls of one alone.
 fn assert_fair(bench: &mut Bench, slowdown: u32, mut mischief: impl FnMut(&mut Bench)) {
-    let alone = bench.round(&mut |_| ());
+    let alone = Bench::new().round(&mut |_| ());
     for round in 0..ROUNDS {
         let polls = bench.round(&mut mischief);
         assert!(polls <= slowdown * alone, "round {round} took {polls} polls, and {alone} alone");

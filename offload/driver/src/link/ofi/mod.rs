@@ -154,7 +154,9 @@ impl OfiLink {
     pub fn reach(&self) -> Reach {
         let (traits, [least_put, least_get]) = (self.endpoint.traits(), LEAST_NATIVE);
         Reach {
-            least_put,
+            // If `ofi_rxd` hands over a message that came before its buffer while a write is
+            // arriving, it takes the rest of the write for that message, and later hangs.
+            least_put: if traits.name.ends_with("ofi_rxd") { u64::MAX } else { least_put },
             least_get,
             most: traits.largest.min(MOST_NATIVE) as u64,
             pieces: traits.spans.min(Reach::MOST_PIECES),

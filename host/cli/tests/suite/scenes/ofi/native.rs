@@ -14,6 +14,7 @@ use crate::processes::{self, all_threads_are_stopped};
 
 pub const PROGRAMS: &[Program] = &[
     ("native_access", native_access),
+    ("only_gets_are_native", only_gets_are_native),
     ("native_past_a_stopped_rank", native_past_a_stopped_rank),
     ("native_to_a_dead_rank", native_to_a_dead_rank),
 ];
@@ -24,13 +25,14 @@ pub fn trials() -> Vec<Trial> {
         "tcp;ofi_rxm --progress engine,thread --ofi-registration strict",
         "shm --progress thread,engine",
         "shm --progress inline --ofi-registration strict",
-        "udp;ofi_rxd --progress engine",
-        "udp;ofi_rxd --progress inline --ofi-registration strict",
     ]
     .map(|rest| format!("--link ofi --ofi-provider {rest}"));
     let mut trials = passing("native_access", 2, &layouts.each_ref().map(String::as_str));
-    trials.extend(passing("native_past_a_stopped_rank", 3, &[&layouts[0], &layouts[5]]));
-    for layout in [&layouts[0], &layouts[4], &layouts[5]] {
+    trials.extend(passing("native_past_a_stopped_rank", 3, &[&layouts[0]]));
+    let rxd = ["engine", "inline --ofi-registration strict"]
+        .map(|rest| format!("--link ofi --ofi-provider udp;ofi_rxd --progress {rest}"));
+    trials.extend(passing("only_gets_are_native", 2, &[&rxd[0], &rxd[1]]));
+    for layout in [&layouts[0], &rxd[0], &rxd[1]] {
         let launch = Launch::new(3, format!("{layout} --on-failure continue"));
         trials.push(launch.trial("native_to_a_dead_rank", |launch| {
             let outcome = outcome(&mut launch.command(HYDRANT, "native_to_a_dead_rank"))?;
@@ -88,6 +90,17 @@ fn puts_and_gets(job: &Job) -> Result<()> {
         assert_same(&bytes.to_vec(), &[&[0; 3], &data[..], &data].concat(), "the target");
     }
     Ok(())
+}
+
+fn only_gets_are_native(job: &Job) -> Result<()> {
+    const LEN: usize = 5 * MIB;
+    let (bytes, data, mut got) = (job.attach::<u8>(LEN)?, pattern(&[], LEN), vec![0; LEN]);
+    if job.rank() == 0 {
+        assert_eq!(native(job, || job.put(bytes.at(1, 0), &data))?.1, 0);
+        assert_eq!(native(job, || job.get(bytes.at(1, 0), &mut got))?.1, LEN);
+        assert_same(&got, &data, "what came back");
+    }
+    job.barrier()
 }
 
 fn lists_share_operations(job: &Job) -> Result<()> {
@@ -262,7 +275,7 @@ fn native_to_a_dead_rank(job: &Job) -> Result<()> {
         return job.wait_until(|| job.peek_notice(0) == 1);
     }
     let (data, mut got) = (pattern(&[], LEN), vec![0; LEN]);
-    job.put(bytes.at(2, 0), &data)?;
+    job.get(bytes.at(2, 0), &mut got)?;
     ranks[2].signal(Signal::STOP);
     job.wait_until(|| all_threads_are_stopped(&ranks[2]))?;
     let outcome = job.scope(|scope| {
@@ -274,6 +287,6 @@ fn native_to_a_dead_rank(job: &Job) -> Result<()> {
         scope.put(bytes.at(2, 0), &data)
     });
     assert_eq!(cause(outcome), Cause::Dead { rank: 2 });
-    assert_eq!(native(job, || job.put(bytes.at(1, 0), &data))?.1, LEN);
+    assert_eq!(native(job, || job.get(bytes.at(1, 0), &mut got))?.1, LEN);
     job.scope(|scope| scope.notify(1, Notice { slot: 0, value: 1 }))
 }
