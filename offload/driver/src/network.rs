@@ -89,7 +89,7 @@ impl Network {
     /// What such a core needs to use the link's own reads and writes. Faults need frames to damage.
     pub(crate) fn equip_native(&self, config: &Config) -> Option<(Reach, Block<'static>)> {
         let (Port::Ofi(link), None) = (&self.port, &self.injector) else { return None };
-        Some((link.reach(), Block::forever(vec![0; config.native_bytes()].leak())))
+        Some((link.reach()?, Block::forever(vec![0; config.native_bytes()].leak())))
     }
 
     /// How memory is pinned for this link.

@@ -78,6 +78,12 @@ pub struct OfiLink {
 /// The file of an endpoint of the `shm` provider. Dropping this removes it.
 pub struct SharedName(PathBuf);
 
+/// When `ofi_rxd` hands over a message that came before its buffer, it loses its place in whatever
+/// else is arriving in several packets. That ends with wrong bytes, or a hang.
+fn garbles_long_transfers(traits: &Traits) -> bool {
+    traits.name.ends_with("ofi_rxd")
+}
+
 impl OfiLink {
     /// Opens an endpoint for a job of so many `stations`. `mtu` is the most bytes in a frame.
     pub fn open(
@@ -89,6 +95,7 @@ impl OfiLink {
         // `shm` ends longer sends in order, so one to a stopped peer would hold up all the rest.
         let max = if traits.name == "shm" { traits.inject } else { traits.largest }.min(MAX_MTU);
         let mtu = mtu.map_or(MTU.min(max), |mtu| mtu.min(MAX_MTU));
+        let mtu = if garbles_long_transfers(traits) { mtu.min(traits.inject) } else { mtu };
         if !(MIN_MTU..=max).contains(&mtu) {
             return Err(LinkError::Mtu { mtu, min: MIN_MTU, max });
         }
@@ -150,18 +157,16 @@ impl OfiLink {
         self.path
     }
 
-    /// What its own reads and writes can.
-    pub fn reach(&self) -> Reach {
+    /// What its own reads and writes can, if they are fit for use.
+    pub fn reach(&self) -> Option<Reach> {
         let (traits, [least_put, least_get]) = (self.endpoint.traits(), LEAST_NATIVE);
-        Reach {
-            // If `ofi_rxd` hands over a message that came before its buffer while a write is
-            // arriving, it takes the rest of the write for that message, and later hangs.
-            least_put: if traits.name.ends_with("ofi_rxd") { u64::MAX } else { least_put },
+        (!garbles_long_transfers(traits)).then(|| Reach {
+            least_put,
             least_get,
             most: traits.largest.min(MOST_NATIVE) as u64,
             pieces: traits.spans.min(Reach::MOST_PIECES),
             registers_local: traits.rules.local,
-        }
+        })
     }
 
     /// Readable when there is work, after [`longest_sleep`](Self::longest_sleep).

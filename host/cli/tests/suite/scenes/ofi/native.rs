@@ -14,7 +14,7 @@ use crate::processes::{self, all_threads_are_stopped};
 
 pub const PROGRAMS: &[Program] = &[
     ("native_access", native_access),
-    ("only_gets_are_native", only_gets_are_native),
+    ("nothing_is_native", nothing_is_native),
     ("native_past_a_stopped_rank", native_past_a_stopped_rank),
     ("native_to_a_dead_rank", native_to_a_dead_rank),
 ];
@@ -29,11 +29,11 @@ pub fn trials() -> Vec<Trial> {
     .map(|rest| format!("--link ofi --ofi-provider {rest}"));
     let mut trials = passing("native_access", 2, &layouts.each_ref().map(String::as_str));
     trials.extend(passing("native_past_a_stopped_rank", 3, &[&layouts[0]]));
-    let rxd = ["engine", "inline --ofi-registration strict"]
-        .map(|rest| format!("--link ofi --ofi-provider udp;ofi_rxd --progress {rest}"));
-    trials.extend(passing("only_gets_are_native", 2, &[&rxd[0], &rxd[1]]));
-    for layout in [&layouts[0], &rxd[0], &rxd[1]] {
-        let launch = Launch::new(3, format!("{layout} --on-failure continue"));
+    let rxd = "--link ofi --ofi-provider udp;ofi_rxd --progress engine,inline";
+    trials.extend(passing("nothing_is_native", 2, &[rxd]));
+    for placement in ["inline", "engine --ofi-registration strict"] {
+        let link = "--link ofi --ofi-provider tcp;ofi_rxm";
+        let launch = Launch::new(3, format!("{link} --progress {placement} --on-failure continue"));
         trials.push(launch.trial("native_to_a_dead_rank", |launch| {
             let outcome = outcome(&mut launch.command(HYDRANT, "native_to_a_dead_rank"))?;
             assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
@@ -92,12 +92,13 @@ fn puts_and_gets(job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn only_gets_are_native(job: &Job) -> Result<()> {
+fn nothing_is_native(job: &Job) -> Result<()> {
     const LEN: usize = 5 * MIB;
     let (bytes, data, mut got) = (job.attach::<u8>(LEN)?, pattern(&[], LEN), vec![0; LEN]);
     if job.rank() == 0 {
         assert_eq!(native(job, || job.put(bytes.at(1, 0), &data))?.1, 0);
-        assert_eq!(native(job, || job.get(bytes.at(1, 0), &mut got))?.1, LEN);
+        assert_eq!(native(job, || job.get(bytes.at(1, 0), &mut got))?.1, 0);
+        assert!(job.counters()?.frames_sent > LEN as u64 / 1500, "a frame is one packet");
         assert_same(&got, &data, "what came back");
     }
     job.barrier()
