@@ -20,6 +20,7 @@ type GetInfo = unsafe extern "C" fn(
 ) -> c_int;
 
 pub(crate) struct Library {
+    pub release: (u32, u32),
     pub getinfo: GetInfo,
     pub dupinfo: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
     pub freeinfo: unsafe extern "C" fn(*mut fi_info),
@@ -43,10 +44,12 @@ impl Library {
                 return Err(text(libc::dlerror()));
             }
             let version = symbol::<unsafe extern "C" fn() -> u32>(library, c"fi_version")?();
+            let release = (version >> 16, version & 0xffff);
             if version < VERSION {
-                return Err(format!("this is version {}.{}", version >> 16, version & 0xffff));
+                return Err(format!("this is version {}.{}", release.0, release.1));
             }
             Ok(Self {
+                release,
                 getinfo: symbol(library, c"fi_getinfo")?,
                 dupinfo: symbol(library, c"fi_dupinfo")?,
                 freeinfo: symbol(library, c"fi_freeinfo")?,

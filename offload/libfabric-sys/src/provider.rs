@@ -38,6 +38,8 @@ pub struct Rules {
 pub struct Traits {
     /// Its full name, such as `tcp;ofi_rxm`.
     pub name: String,
+    /// The major and minor version of its library.
+    pub release: (u32, u32),
     /// The device or interface.
     pub domain: String,
     /// The most bytes that it copies in the call.
@@ -177,6 +179,7 @@ impl Provider {
             };
             Traits {
                 name,
+                release: library.release,
                 domain: text(domain.name),
                 inject: sending.inject_size,
                 largest: (*(*info).ep_attr).max_msg_size,

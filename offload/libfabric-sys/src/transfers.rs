@@ -1,4 +1,4 @@
-//! An endpoint's data path. No call blocks or allocates.
+//! An endpoint's data path. No call allocates, or waits for anything but the provider's locks.
 
 use std::mem::MaybeUninit;
 use std::ptr::{self, null_mut};
@@ -142,12 +142,14 @@ impl Endpoint {
     }
 
     /// Lets the provider work, shows a burst of what has ended, and says how much that was.
+    /// `guard` is dropped in between.
     #[inline]
-    pub fn poll(&mut self, mut each: impl FnMut(Completion)) -> usize {
+    pub fn poll(&mut self, guard: impl Sized, mut each: impl FnMut(Completion)) -> usize {
         let mut entries = [MaybeUninit::<fi_cq_msg_entry>::uninit(); BURST];
         // SAFETY: the queue is open, and its entries have this format.
         let count =
             unsafe { ((*(*self.cq).ops).read)(self.cq, entries.as_mut_ptr().cast(), BURST) };
+        drop(guard);
         if count == -FI_EAVAIL {
             return self.take_failure().map(each).map_or(0, |()| 1);
         }

@@ -1,8 +1,8 @@
 //! Opens the `ofi` link.
 
 use hydrant_boot::Registration;
-use hydrant_offload::Port;
 use hydrant_offload::link::ofi::{OfiLink, Provider, SharedName, Traits};
+use hydrant_offload::{Handle, Port};
 use serde::{Deserialize, Serialize};
 
 use super::links::{Contact, Site};
@@ -15,6 +15,7 @@ struct Card {
     /// Its provider and the size of its frames, on which all have to agree.
     terms: (String, usize),
     name: Vec<u8>,
+    gate: Option<Handle>,
 }
 
 pub(super) struct Opened {
@@ -36,7 +37,8 @@ impl Opened {
         let links: Vec<_> = site.stations().map(open).collect::<Result<_>>()?;
         let card = |link: &OfiLink| {
             let terms = (provider.traits.name.clone(), link.path().mtu);
-            postcard::to_stdvec(&Card { terms, name: link.name().map_err(setup)? }).map_err(setup)
+            let card = Card { terms, name: link.name().map_err(setup)?, gate: link.gate() };
+            postcard::to_stdvec(&card).map_err(setup)
         };
         let cards = links.iter().map(card).collect::<Result<_>>()?;
         Ok(Self { links, cards, traits: provider.traits })
@@ -70,8 +72,8 @@ impl Opened {
             eprintln!("hydrant: the ofi link uses libfabric's provider `{name}` on {domain}");
         }
         let connect = |(own, mut link): (u32, OfiLink)| {
-            let names = cards.iter().map(|card| &card.name[..]);
-            link.connect(own, names, site.stations_by_rank().collect()).map_err(setup)?;
+            let peers = cards.iter().map(|card| (&card.name[..], card.gate));
+            link.connect(own, peers, site.stations_by_rank().collect()).map_err(setup)?;
             Ok(Port::Ofi(link))
         };
         site.stations().zip(self.links).map(connect).collect()

@@ -33,6 +33,9 @@ pub enum LinkError {
     /// The kernel refused a step.
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: io::Error },
+    /// Memory could not be made or mapped.
+    #[error(transparent)]
+    Memory(#[from] crate::SystemError),
     /// The job is too large for a mesh of memif ports, or empty.
     #[error("the dpdk link joins 1 to {MAX_DPDK_STATIONS} stations, not {0}")]
     Stations(usize),

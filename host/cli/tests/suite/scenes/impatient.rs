@@ -16,7 +16,8 @@ programs![
     operations_time_out,
     only_earlier_parts_take_effect,
     operations_are_declined,
-    sends_are_declined
+    sends_are_declined,
+    a_stop_at_any_moment_times_out
 ];
 
 const BRIEF: Duration = Duration::from_millis(20);
@@ -36,6 +37,9 @@ pub fn trials() -> Vec<Trial> {
     trials.extend(passing("only_earlier_parts_take_effect", 2, &held_up));
     trials.extend(passing("operations_are_declined", 2, &held_up));
     trials.extend(passing("sends_are_declined", 2, PAIRS));
+    // Its target is stopped with one of the provider's locks held, now and then.
+    let locking = ["--link ofi --ofi-provider shm --progress inline"];
+    trials.extend(passing("a_stop_at_any_moment_times_out", 2, &locking));
     trials
 }
 
@@ -113,6 +117,23 @@ fn operations_time_out(job: &Job) -> Result<()> {
     assert_eq!(black_box((&got, &earlier)), (&[[5]; 3], &5), "a late result was stored");
     assert_eq!(job.test_notice(0..2)?, None, "a get that was thrown away was announced");
     Ok(())
+}
+
+fn a_stop_at_any_moment_times_out(job: &Job) -> Result<()> {
+    const LEN: usize = 4 * KIB;
+    let (target, bytes) = (&processes::ranks(job)?[1], job.attach::<u8>(LEN)?);
+    let (group, data) = (job.group()?, pattern(&[], LEN));
+    for round in (0..100).filter(|_| job.rank() == 0) {
+        (0..=round % 32).try_for_each(|_| group.put_now(bytes.at(1, 0), &data))?;
+        group.test()?;
+        target.signal(Signal::STOP);
+        job.wait_until(|| is_stopped(target))?;
+        times_out(|| job.put(bytes.at(1, 0), &data));
+        target.signal(Signal::CONT);
+        job.put(bytes.at(1, 0), &data)?;
+        group.wait()?;
+    }
+    job.barrier()
 }
 
 /// The list has more pieces than all the queues on the way hold.

@@ -5,7 +5,7 @@ use hydrant_core::rma::{Errand, Piece, Registration, Rma};
 use hydrant_libfabric_sys::{Refusal, Region, Span};
 
 use super::slots::{RECEIVES, SENDS};
-use super::{OfiLink, Station};
+use super::{OfiLink, Station, gate};
 
 pub(super) const ERRANDS: usize = 256;
 /// For all of a station's ranks together.
@@ -92,9 +92,11 @@ impl Rma for OfiLink {
             }
         });
         let context = self.contexts.of(SENDS + RECEIVES + usize::from(errand));
-        // SAFETY: the address is the endpoint's own. The pieces are in a `Home` of the core's memory,
-        // which it keeps until the errand is over, or until long after its peer has gone.
-        let outcome = unsafe { self.endpoint.access(station.address, is_write, spans, context) };
+        let outcome = gate::enter(&station.gate).and_then(|_pass| {
+            // SAFETY: the address is the endpoint's own. The pieces are in a `Home` of the core's
+            // memory, which it keeps until the errand is over, or until long after its peer has gone.
+            unsafe { self.endpoint.access(station.address, is_write, spans, context) }
+        });
         errands.states[usize::from(errand)] = match outcome {
             Ok(()) => State::Flying { station: index, is_awaited: true },
             Err(Refusal::Failed) => State::Over(false),

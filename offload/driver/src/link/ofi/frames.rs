@@ -5,7 +5,7 @@ use hydrant_core::{Link, Rank};
 use hydrant_libfabric_sys::{Completion, Refusal};
 
 use super::slots::{Queue, RECEIVES, SENDS, SPARE};
-use super::{DEPTH, OfiLink};
+use super::{DEPTH, OfiLink, gate};
 use crate::link::LinkError;
 
 /// The most buffers that one station holds. It also takes one only while it has fewer than are left.
@@ -53,6 +53,7 @@ impl OfiLink {
     #[inline]
     fn post_receives(&mut self) {
         while let Some(&slot) = self.unposted.last() {
+            let Ok(_pass) = gate::enter(&self.gate) else { return };
             let buffer = (self.buffers.bytes(slot, self.path.mtu), self.region.as_ref());
             // SAFETY: the slot is left alone until its completion.
             if unsafe { self.endpoint.message(None, buffer, self.contexts.of(slot.into())) }
@@ -70,6 +71,7 @@ impl OfiLink {
         let Self { endpoint, buffers, stations, .. } = self;
         let station = &mut stations[index as usize];
         while let Some(slot) = station.backlog.first() {
+            let Ok(_pass) = gate::enter(&station.gate) else { return true };
             let bytes = buffers.bytes(slot, buffers.frames[usize::from(slot)].len.into());
             let injects = bytes.len() <= self.inject && station.injected < MOST_INJECTED;
             // SAFETY: the address is the endpoint's own, and a slot that is sent is left alone
@@ -153,7 +155,7 @@ impl Link for OfiLink {
             self.receive_own(&mut each) + usize::from(std::mem::take(&mut self.errands.has_news));
         let Self { endpoint, buffers, contexts, stations, station_of, unposted, errands, .. } =
             self;
-        count += endpoint.poll(|Completion { context, len }| match contexts.slot(context) {
+        let complete = |Completion { context, len }| match contexts.slot(context) {
             Some(slot @ ..SENDS) => {
                 let station = &mut stations[station_of[buffers.frames[slot].to as usize] as usize];
                 (station.held, station.injected) = (station.held - 1, 0);
@@ -168,7 +170,8 @@ impl Link for OfiLink {
             }
             Some(slot) => errands.complete(slot - ERRANDS_FROM, len.is_some(), stations),
             None => {}
-        });
+        };
+        count += gate::enter(&self.gate).map_or(0, |pass| endpoint.poll(pass, complete));
         self.flush();
         self.has_moved |= count > 0;
         count

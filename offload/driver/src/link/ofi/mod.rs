@@ -8,9 +8,11 @@ mod errands;
 #[allow(unsafe_code)]
 mod frames;
 #[allow(unsafe_code)]
+mod gate;
+#[allow(unsafe_code)]
 mod slots;
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -21,8 +23,10 @@ use hydrant_libfabric_sys::{Endpoint, Region};
 pub use hydrant_libfabric_sys::{Provider, Traits};
 
 use self::errands::{ERRANDS, Errands};
+use self::gate::Gate;
 use self::slots::{Buffers, Contexts, Queue, RECEIVES, SENDS};
 use super::LinkError;
+use crate::Handle;
 
 /// The most that `ofi_rxm` sends with no handshake.
 const MTU: usize = 16 << 10;
@@ -41,6 +45,7 @@ const SLEEPS: [Duration; 2] = [Duration::from_millis(1), Duration::from_secs(10)
 /// Another end of the link, or this one.
 struct Station {
     address: u64,
+    gate: Option<Gate>,
     /// Frames that the provider has yet to take.
     backlog: Queue,
     /// Its buffers, there and with the provider.
@@ -60,6 +65,9 @@ pub struct OfiLink {
     region: Option<Region>,
     contexts: Contexts,
     errands: Errands,
+    /// This endpoint's, if it needs one, and the file that peers map it from.
+    gate: Option<Gate>,
+    gate_file: Option<OwnedFd>,
     path: Path,
     inject: usize,
     own: u32,
@@ -84,6 +92,11 @@ fn garbles_long_transfers(traits: &Traits) -> bool {
     traits.name.ends_with("ofi_rxd")
 }
 
+/// From 1.18 the queues of `shm` have no lock, and a [`Gate`] would only put one back.
+fn locks_whole_endpoints(traits: &Traits) -> bool {
+    traits.name == "shm" && traits.release < (1, 18)
+}
+
 impl OfiLink {
     /// Opens an endpoint for a job of so many `stations`. `mtu` is the most bytes in a frame.
     pub fn open(
@@ -99,12 +112,15 @@ impl OfiLink {
         if !(MIN_MTU..=max).contains(&mtu) {
             return Err(LinkError::Mtu { mtu, min: MIN_MTU, max });
         }
+        let gate_file = locks_whole_endpoints(traits).then(gate::create).transpose()?;
         let mut link = Self {
             endpoint: Endpoint::open(provider, stations, 2 * (SENDS + RECEIVES + ERRANDS))?,
             buffers: Buffers::new(mtu)?,
             region: None,
             contexts: Contexts::new(SENDS + RECEIVES + ERRANDS),
             errands: Errands::new(),
+            gate: gate_file.as_ref().map(Handle::of).map(Gate::map).transpose()?,
+            gate_file,
             path: Path { mtu, depth: DEPTH, verifies: true },
             inject: traits.inject,
             own: 0,
@@ -125,6 +141,11 @@ impl OfiLink {
         Ok(self.endpoint.name()?)
     }
 
+    /// The gate that they pass to send to it, if its provider needs one.
+    pub fn gate(&self) -> Option<Handle> {
+        self.gate_file.as_ref().map(Handle::of)
+    }
+
     /// Its file, if it has one. That is needed until every station has [connected](Self::connect).
     pub fn shared_name(&self) -> Option<SharedName> {
         let name = String::from_utf8(self.name().ok()?).ok()?;
@@ -132,18 +153,23 @@ impl OfiLink {
         Some(SharedName(PathBuf::from("/dev/shm").join(file)))
     }
 
-    /// Gives every station's name, and each rank's station. Connections are made on first use.
+    /// Gives every station's name and gate, and each rank's station. Connections are made on first use.
     pub fn connect<'a>(
         &mut self,
         own: u32,
-        names: impl Iterator<Item = &'a [u8]>,
+        peers: impl Iterator<Item = (&'a [u8], Option<Handle>)>,
         station_of: Vec<u32>,
     ) -> Result<(), LinkError> {
-        for name in names {
-            let (address, backlog) = (self.endpoint.meet(name)?, Queue::EMPTY);
-            let station =
-                Station { address, backlog, held: 0, injected: 0, errands: 0, is_waiting: false };
-            self.stations.push(station);
+        for (name, gate) in peers {
+            self.stations.push(Station {
+                address: self.endpoint.meet(name)?,
+                gate: gate.map(Gate::map).transpose()?,
+                backlog: Queue::EMPTY,
+                held: 0,
+                injected: 0,
+                errands: 0,
+                is_waiting: false,
+            });
         }
         (self.own, self.station_of) = (own, station_of);
         if self.endpoint.traits().name == "shm" {

@@ -57,12 +57,8 @@ impl Buffers {
     pub fn new(mtu: usize) -> Result<Self, LinkError> {
         // The odd line keeps the starts of buffers out of one another's way in the cache.
         let stride = mtu.next_multiple_of(128) + 64;
-        let mapping = Mapping::private(stride * (usize::from(SPARE) + 1)).map_err(|error| {
-            LinkError::System {
-                action: "make the link's buffers",
-                cause: std::io::Error::other(error),
-            }
-        })?;
+        let mapping = Mapping::private(stride * (usize::from(SPARE) + 1))
+            .map_err(|error| error.during("make the link's buffers"))?;
         let frames = vec![Frame::default(); SENDS].into();
         Ok(Self { mapping, stride, frames, free: (0..SENDS as u16).rev().collect() })
     }

@@ -1,0 +1,100 @@
+//! Keeps a call into the `shm` provider from spinning on a lock that a stopped process holds.
+//!
+//! In 1.17 it locks an endpoint while its owner polls it and while a peer sends to it, and waits
+//! for that lock with no limit. So each endpoint has a gate, taken first, which can be given up on.
+//! It guards no memory: the provider's lock still does that.
+
+use std::cell::Cell;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hydrant_libfabric_sys::Refusal;
+
+use crate::mapping::memory_file;
+use crate::{Handle, Mapping, SystemError};
+
+const BYTES: u64 = size_of::<AtomicU64>() as u64;
+/// Enough for a holder that was only preempted, so that what is flushed has as a rule left.
+const PATIENCE: Duration = Duration::from_millis(10);
+const SPINS: u32 = 200;
+
+/// One process's view of an endpoint's gate.
+pub(super) struct Gate {
+    /// A count of entries and exits, so it is odd while somebody is inside.
+    mapping: Mapping,
+    /// The count of the last holder that outlasted our patience. It is not waited for again.
+    stuck_at: Cell<u64>,
+}
+
+/// Leave to call the provider, until it is dropped.
+pub(super) struct Pass<'a>(&'a AtomicU64);
+
+/// The file of a new gate, which is open.
+pub(super) fn create() -> Result<OwnedFd, SystemError> {
+    memory_file("hydrant-gate", BYTES)
+}
+
+/// Waits briefly for the gate, if the endpoint has one.
+#[inline]
+pub(super) fn enter(gate: &Option<Gate>) -> Result<Option<Pass<'_>>, Refusal> {
+    gate.as_ref().map(|gate| gate.enter().ok_or(Refusal::Busy)).transpose()
+}
+
+impl Gate {
+    pub fn map(handle: Handle) -> Result<Self, SystemError> {
+        Ok(Self { mapping: handle.map(0, BYTES)?, stuck_at: Cell::new(0) })
+    }
+
+    fn enter(&self) -> Option<Pass<'_>> {
+        // SAFETY: the mapping starts on a page, lives as long as this, and is used only so.
+        let count: &AtomicU64 = unsafe { AtomicU64::from_ptr(self.mapping.extent().at(0).cast()) };
+        let (mut spins, mut since) = (0, None);
+        loop {
+            let seen = count.load(Relaxed);
+            if seen % 2 == 0 {
+                if count.compare_exchange(seen, seen + 1, Acquire, Relaxed).is_ok() {
+                    return Some(Pass(count));
+                }
+            } else if seen == self.stuck_at.get() {
+                return None;
+            }
+            if spins < SPINS {
+                spins += 1;
+                std::hint::spin_loop();
+            } else if since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
+                thread::yield_now();
+            } else {
+                self.stuck_at.set(seen);
+                return None;
+            }
+        }
+    }
+}
+
+impl Drop for Pass<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_add(1, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_holder_that_stays_is_given_up_on_until_it_leaves() {
+        let file = create().unwrap();
+        let [holder, other] = [(); 2].map(|()| Gate::map(Handle::of(&file)).ok());
+        for _ in 0..2 {
+            let pass = enter(&holder).unwrap();
+            assert!(pass.is_some());
+            assert!(matches!(enter(&other), Err(Refusal::Busy)));
+            assert!(matches!(enter(&other), Err(Refusal::Busy)));
+            drop(pass);
+            assert!(matches!(enter(&other), Ok(Some(_))));
+        }
+    }
+}
