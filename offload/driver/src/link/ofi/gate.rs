@@ -54,7 +54,7 @@ impl Gate {
         let (mut spins, mut since) = (0, None);
         loop {
             let seen = count.load(Relaxed);
-            if seen % 2 == 0 {
+            if seen.is_multiple_of(2) {
                 if count.compare_exchange(seen, seen + 1, Acquire, Relaxed).is_ok() {
                     return Some(Pass(count));
                 }
