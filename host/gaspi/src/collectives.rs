@@ -1,6 +1,7 @@
 //! Barriers and reductions.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hydrant::Operator;
 
@@ -32,10 +33,16 @@ const KINDS: [(Start, usize); 6] = [
 
 #[unsafe(no_mangle)]
 pub extern "C" fn pgaspi_barrier(group: u8, timeout: Timeout) -> Status {
-    let mut held = running()?.groups.hold(group, timeout)?;
+    let state = running()?;
+    let mut held = state.groups.hold(group, timeout)?;
     let session = held.committed()?;
     if group == ALL {
-        session.job_barrier(timeout)?;
+        match session.job_barrier(timeout) {
+            Err(Code::ERROR) if state.barrier_was_passed() => {}
+            outcome => outcome?,
+        }
+        // Whoever holds the group is the only writer.
+        state.barriers.store(state.barriers.load(Relaxed).wrapping_add(1), Relaxed);
     } else {
         if !session.resumes(Call::Barrier)? {
             session.start_barrier()?;

@@ -1,25 +1,53 @@
 //! Links and deaths. Every pair of ranks is linked from the start, whatever the topology.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use hydrant::{Cause, Error, Notice, Rank};
 
 use crate::job::{State, running};
 use crate::timeout::Timeout;
 use crate::{Code, Status, give_all};
 
+/// The farewell of a rank that leaves in order.
+const LEAVING: u32 = 1;
+
+/// That of one which fails after so many barriers.
+fn failing_after(barriers: u32) -> u32 {
+    1 << 31 | barriers
+}
+
 impl State {
     /// Neighbours can see this rank's segments go before they hear that it has left.
     pub fn announce_leaving(&self) -> hydrant::Result<()> {
         let (group, slot) = (self.job.group()?, self.slots.farewell(self.job.rank()));
         for neighbour in self.neighbours() {
-            let told = group.notify(neighbour, Notice { slot, value: 1 });
+            let told = group.notify(neighbour, Notice { slot, value: LEAVING });
             told.or_else(|error| error.lost_rank().map(drop).ok_or(error))?;
         }
         Ok(())
     }
 
+    /// News of this rank's death can overtake the last barrier that it passed.
+    pub fn announce_failing(&self) -> hydrant::Result<()> {
+        let (job, value) = (self.job, failing_after(self.barriers.load(Relaxed)));
+        let notice = Notice { slot: self.slots.farewell(job.rank()), value };
+        let group = job.group()?;
+        for peer in (0..job.ranks()).filter(|&it| it != job.rank() && !job.is_dead(it)) {
+            group.notify(peer, notice).or_else(|error| error.lost_rank().map(drop).ok_or(error))?;
+        }
+        group.wait()
+    }
+
+    /// Whether a dead rank had passed the barrier that this one is in, and so all have entered it.
+    #[cold]
+    pub fn barrier_was_passed(&self) -> bool {
+        let farewell = failing_after(self.barriers.load(Relaxed).wrapping_add(1));
+        self.job.dead().any(|rank| self.job.peek_notice(self.slots.farewell(rank)) == farewell)
+    }
+
     /// Whether `error` came of `peer`'s death or departure.
     pub fn is_gone(&self, peer: Rank, error: &Error) -> bool {
-        let is_leaving = self.job.peek_notice(self.slots.farewell(peer)) != 0;
+        let is_leaving = self.job.peek_notice(self.slots.farewell(peer)) == LEAVING;
         error.lost_rank() == Some(peer)
             || (*error.cause() == Cause::UnknownSegment && (is_leaving || self.job.is_dead(peer)))
     }

@@ -1,7 +1,7 @@
 //! Joining and leaving, and all that the library keeps in between.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -32,6 +32,8 @@ pub struct State {
     pub atomics: Atomics,
     pub sends: Sends,
     pub by_rank: ByRank,
+    /// How many on `GASPI_GROUP_ALL` this rank has passed.
+    pub barriers: AtomicU32,
 }
 
 static STATE: OnceLock<State> = OnceLock::new();
@@ -41,6 +43,8 @@ static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// How long an exit without `gaspi_proc_term` waits for what was sent. After that it is a death.
 const EXIT_LIMIT: Duration = Duration::from_secs(5);
+/// How long an exit with any other status than 0 is put off.
+const FAILURE_LIMIT: Duration = Duration::from_secs(1);
 
 #[inline(always)]
 pub fn running() -> Result<&'static State, Code> {
@@ -67,6 +71,7 @@ impl State {
             atomics: Atomics::new(),
             sends: Sends::new(),
             by_rank: ByRank::new(job.ranks()),
+            barriers: AtomicU32::new(0),
         })
     }
 
@@ -94,12 +99,28 @@ impl State {
 
 unsafe extern "C" {
     /// In `exit.c`. Gives zero if it has registered the handler.
-    safe fn hygaspi_at_success(handler: extern "C" fn()) -> std::ffi::c_int;
+    safe fn hygaspi_at_exit(handler: extern "C" fn(bool)) -> std::ffi::c_int;
+}
+
+extern "C" fn at_exit(is_success: bool) {
+    match running() {
+        Ok(state) if is_success => leave_at_exit(state),
+        Ok(state) if state.barriers.load(Relaxed) != 0 => fail_at_exit(state),
+        _ => {}
+    }
+}
+
+/// It takes another thread, since a signal handler may exit in the middle of one of our calls.
+fn fail_at_exit(state: &'static State) {
+    let (sender, receiver) = mpsc::channel();
+    let announce = move || sender.send(state.announce_failing());
+    if std::thread::Builder::new().name("gaspi-exit".into()).spawn(announce).is_ok() {
+        let _ = receiver.recv_timeout(FAILURE_LIMIT);
+    }
 }
 
 /// Many programs return from `main` without `gaspi_proc_term`.
-extern "C" fn leave_at_exit() {
-    let Ok(state) = running() else { return };
+fn leave_at_exit(state: &State) {
     EXITING.store(true, Release);
     if let Err(error) = hydrant::within(EXIT_LIMIT, || state.leave()) {
         log::complain(format_args!("cannot leave the job at exit: {error}"));
@@ -164,7 +185,7 @@ extern "C" fn pgaspi_proc_init(timeout: Timeout) -> Status {
     check_launcher()?;
     BEGUN.store(true, Relaxed);
     let state = State::new(Box::leak(Box::new(join(&mut joining, timeout)?)))?;
-    Code::MEMALLOC.unless(hygaspi_at_success(leave_at_exit) == 0)?;
+    Code::MEMALLOC.unless(hygaspi_at_exit(at_exit) == 0)?;
     let state = STATE.get_or_init(|| state);
     if state.config.net_info != 0 {
         let (ranks, near) = (state.job.ranks(), state.neighbours());

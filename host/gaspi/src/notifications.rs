@@ -1,7 +1,7 @@
 //! Notifications, and how a rank's slots are shared out.
 //!
 //! Each segment id has a row of them. After the last row, each other rank has one slot for each of
-//! its segment ids, through which it registers, and one to say that it is leaving.
+//! its segment ids, through which it registers, and one to say that it is leaving or failing.
 
 use std::ops::Range;
 

@@ -49,6 +49,6 @@ void test_before_start(void), test_job(void), test_segments(void), test_transfer
 void test_messages(void), test_collectives(void), test_refusals(void), test_timeouts(void);
 void test_statistics(void), test_threads(void);
 void job_settings(void), job_loss(void), job_kill(void), job_departure(void), job_late(const char *);
-void job_unreceived(void), job_exit(void), job_stopped(void), job_foreign(void);
+void job_unreceived(void), job_exit(void), job_stopped(void), job_foreign(void), job_failure(void);
 
 #endif

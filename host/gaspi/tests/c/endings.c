@@ -72,6 +72,21 @@ void job_loss(void) {
     carry_on(victim);
 }
 
+/* For 2 ranks. One passes a barrier and exits, and the other hears of that before its own has ended. */
+void job_failure(void) {
+    gaspi_rank_t victim = prepare();
+    if (me != victim) GIVES(GASPI_TIMEOUT, gaspi_barrier(ALL, GASPI_TEST));
+    release(victim);
+    if (me == victim) {
+        barrier();
+        exit(3);
+    }
+    while (gaspi_proc_ping(victim, BLOCK) == GASPI_SUCCESS) gaspi_delay();
+    only_dead(victim);
+    OK(gaspi_barrier(ALL, BLOCK));
+    GIVES(GASPI_ERROR, gaspi_barrier(ALL, BLOCK));
+}
+
 void job_kill(void) {
     gaspi_rank_t victim = prepare();
     if (me == victim) {

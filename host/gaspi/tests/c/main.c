@@ -84,6 +84,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "settings")) job_settings();
     if (!strcmp(argv[1], "loss")) job_loss();
     if (!strcmp(argv[1], "kill")) job_kill();
+    if (!strcmp(argv[1], "failure")) job_failure();
     if (!strcmp(argv[1], "departure")) job_departure();
     if (!strcmp(argv[1], "unreceived")) job_unreceived();
     if (!strcmp(argv[1], "exit")) job_exit();

@@ -163,6 +163,9 @@ pub fn trials() -> Vec<Trial> {
     for job in ["loss", "kill"] {
         trials.extend([SHM, UDP, DPDK].map(|it| it.trial(job, move |it| survives(it, job))));
     }
+    for layout in [Layout(2, "shm", "thread"), PAIR, Layout(2, "dpdk", "engine")] {
+        trials.push(layout.trial("failure", |it| survives(it, "failure")));
+    }
     for program in [TracedStatic, TracedShared, Untraced] {
         let name = format!("tracer::{program:?}").to_lowercase();
         trials.push(PAIR.trial(&name, move |it| prints(it, program, "traced 3 barriers")));
