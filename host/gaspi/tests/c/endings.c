@@ -72,19 +72,14 @@ void job_loss(void) {
     carry_on(victim);
 }
 
-/* For 2 ranks. One passes a barrier and exits, and the other hears of that before its own has ended. */
+/* The victim comes last to a barrier and exits, so news of its death races with the rest of that. */
 void job_failure(void) {
     gaspi_rank_t victim = prepare();
-    if (me != victim) GIVES(GASPI_TIMEOUT, gaspi_barrier(ALL, GASPI_TEST));
     release(victim);
-    if (me == victim) {
-        barrier();
-        exit(3);
-    }
-    while (gaspi_proc_ping(victim, BLOCK) == GASPI_SUCCESS) gaspi_delay();
-    only_dead(victim);
-    OK(gaspi_barrier(ALL, BLOCK));
+    barrier();
+    if (me == victim) exit(3);
     GIVES(GASPI_ERROR, gaspi_barrier(ALL, BLOCK));
+    only_dead(victim);
 }
 
 void job_kill(void) {

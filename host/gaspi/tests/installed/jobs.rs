@@ -55,12 +55,20 @@ impl Layout {
 }
 
 /// The last rank dies, and no other fails.
-fn survives(layout: Layout, job: &str) -> Result<(), Failed> {
-    let (outcome, victim) = (run(&mut layout.client(job)?)?, layout.0 - 1);
+fn survives(layout: Layout, job: &mut Command) -> Result<(), Failed> {
+    let (outcome, victim) = (run(job)?, layout.0 - 1);
     let finished = (0..=victim).all(|rank| outcome.has_said(rank, "the end") == (rank != victim));
     let blamed = outcome.stderr.starts_with(&format!("hydrant: rank {victim} "));
     let is_alone = outcome.stderr.lines().count() == 1;
     outcome.require(finished && blamed && is_alone && outcome.status == Some(0), "survive")
+}
+
+/// With lost frames the death wins its race in about one job of ten.
+fn failure_under_loss(layout: Layout) -> Result<(), Failed> {
+    (0..50).try_for_each(|seed| {
+        let faults = format!("loss=0.2,seed={seed}");
+        survives(layout, layout.client("failure")?.env("HYDRANT_FAULT", faults))
+    })
 }
 
 fn late_start(layout: Layout) -> Result<(), Failed> {
@@ -160,12 +168,12 @@ pub fn trials() -> Vec<Trial> {
         [Layout(2, "dpdk", "thread"), Layout(2, "udp", "inline")].iter().map(passes("exit")),
     );
     trials.push(passes("stopped")(&PAIR));
-    for job in ["loss", "kill"] {
-        trials.extend([SHM, UDP, DPDK].map(|it| it.trial(job, move |it| survives(it, job))));
+    for job in ["loss", "kill", "failure"] {
+        trials.extend(
+            [SHM, UDP, DPDK].map(|it| it.trial(job, move |it| survives(it, &mut it.client(job)?))),
+        );
     }
-    for layout in [Layout(2, "shm", "thread"), PAIR, Layout(2, "dpdk", "engine")] {
-        trials.push(layout.trial("failure", |it| survives(it, "failure")));
-    }
+    trials.push(Layout(4, "udp", "thread").trial("failure_under_loss", failure_under_loss));
     for program in [TracedStatic, TracedShared, Untraced] {
         let name = format!("tracer::{program:?}").to_lowercase();
         trials.push(PAIR.trial(&name, move |it| prints(it, program, "traced 3 barriers")));
