@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use hydrant::{Cause, Error, Notice, Rank};
+use hydrant::{Cause, Error, Group, Notice, Rank};
 
 use crate::job::{State, running};
 use crate::timeout::Timeout;
@@ -19,23 +19,28 @@ fn failing_after(barriers: u32) -> u32 {
 impl State {
     /// Neighbours can see this rank's segments go before they hear that it has left.
     pub fn announce_leaving(&self) -> hydrant::Result<()> {
-        let (group, slot) = (self.job.group()?, self.slots.farewell(self.job.rank()));
-        for neighbour in self.neighbours() {
-            let told = group.notify(neighbour, Notice { slot, value: LEAVING });
-            told.or_else(|error| error.lost_rank().map(drop).ok_or(error))?;
-        }
-        Ok(())
+        self.bid_farewell(self.neighbours(), LEAVING).map(drop)
     }
 
     /// News of this rank's death can overtake the last barrier that it passed.
     pub fn announce_failing(&self) -> hydrant::Result<()> {
-        let (job, value) = (self.job, failing_after(self.barriers.load(Relaxed)));
-        let notice = Notice { slot: self.slots.farewell(job.rank()), value };
-        let group = job.group()?;
-        for peer in (0..job.ranks()).filter(|&it| it != job.rank() && !job.is_dead(it)) {
-            group.notify(peer, notice).or_else(|error| error.lost_rank().map(drop).ok_or(error))?;
+        let job = self.job;
+        let peers = (0..job.ranks()).filter(|&it| it != job.rank() && !job.is_dead(it));
+        self.bid_farewell(peers, failing_after(self.barriers.load(Relaxed)))?.wait()
+    }
+
+    /// A peer that is lost needs none.
+    fn bid_farewell(
+        &self,
+        peers: impl Iterator<Item = Rank>,
+        value: u32,
+    ) -> hydrant::Result<Group<'_, 'static>> {
+        let (group, slot) = (self.job.group()?, self.slots.farewell(self.job.rank()));
+        for peer in peers {
+            let told = group.notify(peer, Notice { slot, value });
+            told.or_else(|error| error.lost_rank().map(drop).ok_or(error))?;
         }
-        group.wait()
+        Ok(group)
     }
 
     /// Whether a dead rank had passed the barrier that this one is in, and so all have entered it.
