@@ -26,7 +26,7 @@ CHECKS := verify-models verify-orderings verify-seeds verify-faults verify-fuzz 
 SIM := "$(TARGET)/debug/hydrant-sim" --jobs $(shell nproc) --seed $(SEED)
 
 .PHONY: demo test verify bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
-.PHONY: $(CHECKS) setup-verify
+.PHONY: $(CHECKS)
 .NOTPARALLEL:
 
 demo:
@@ -68,13 +68,15 @@ install-firmware: firmware
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/hydrant" "$(IMAGES)/hydrant-card"
 	set -- "$(TARGET)"/lib/hydrant/qemu-*; [ ! -e "$$1" ] || install -t "$(DESTDIR)$(PREFIX)/lib/hydrant" "$$1"
 
-lint cross images doc cargo-test loom: setup-test
+lint cross images doc cargo-test loom $(CHECKS): setup-test
 
 setup-test:
 	@scripts/setup test
 
 lint:
 	$(LIMITED) cargo fmt --all --check
+	$(LIMITED) verif/mutants/orderings --sites
+	$(LIMITED) verif/mutants/faults --sites
 	$(LIMITED) cargo check --workspace
 	$(LIMITED) cargo clippy --workspace --all-targets -- -D warnings
 	$(LOOM) $(LIMITED) cargo clippy -p hydrant-loom --all-targets -- -D warnings
@@ -101,11 +103,6 @@ cargo-test: images
 
 loom:
 	$(LOOM) $(LIMITED) cargo test -p hydrant-loom
-
-$(CHECKS): setup-verify
-
-setup-verify:
-	@scripts/setup verify
 
 verify-models:
 	verif/loom/run

@@ -29,6 +29,7 @@ mod siding;
 mod slate;
 pub(crate) mod sync;
 mod tally;
+mod turnstile;
 mod watch;
 
 pub use atomics::AtomicWord;
@@ -52,6 +53,7 @@ pub use siding::Siding;
 pub use slate::{Post, Slate};
 pub use sync::Word;
 pub use tally::{Tallies, TallyReader};
+pub use turnstile::{Pass, Turnstile};
 pub use watch::{Kick, Listener, Watch};
 
 /// Words with different writers are this far apart, as processors fetch cache lines in pairs.

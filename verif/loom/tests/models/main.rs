@@ -22,3 +22,4 @@ mod mailbox;
 mod offer;
 mod ring;
 mod service;
+mod turnstile;

@@ -6,31 +6,26 @@
 
 use std::cell::Cell;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hydrant_core::shared::{Pass, Turnstile, Word};
 use hydrant_libfabric_sys::Refusal;
 
 use crate::mapping::memory_file;
 use crate::{Handle, Mapping, SystemError};
 
-const BYTES: u64 = size_of::<AtomicU64>() as u64;
+const BYTES: u64 = size_of::<Word>() as u64;
 /// Enough for a holder that was only preempted, so that what is flushed has as a rule left.
 const PATIENCE: Duration = Duration::from_millis(10);
 const SPINS: u32 = 200;
 
 /// One process's view of an endpoint's gate.
 pub(super) struct Gate {
-    /// A count of entries and exits, so it is odd while somebody is inside.
     mapping: Mapping,
-    /// The count of the last holder that outlasted our patience. It is not waited for again.
-    stuck_at: Cell<u64>,
+    /// The last holder that outlasted our patience. It is not waited for again.
+    stuck_at: Cell<Option<u32>>,
 }
-
-/// Leave to call the provider, until it is dropped.
-pub(super) struct Pass<'a>(&'a AtomicU64);
 
 /// The file of a new gate, which is open.
 pub(super) fn create() -> Result<OwnedFd, SystemError> {
@@ -45,38 +40,29 @@ pub(super) fn enter(gate: &Option<Gate>) -> Result<Option<Pass<'_>>, Refusal> {
 
 impl Gate {
     pub fn map(handle: Handle) -> Result<Self, SystemError> {
-        Ok(Self { mapping: handle.map(0, BYTES)?, stuck_at: Cell::new(0) })
+        Ok(Self { mapping: handle.map(0, BYTES)?, stuck_at: Cell::new(None) })
     }
 
     fn enter(&self) -> Option<Pass<'_>> {
         // SAFETY: the mapping starts on a page, lives as long as this, and is used only so.
-        let count: &AtomicU64 = unsafe { AtomicU64::from_ptr(self.mapping.extent().at(0).cast()) };
+        let turnstile = Turnstile(unsafe { Word::from_ptr(self.mapping.extent().at(0).cast()) });
         let (mut spins, mut since) = (0, None);
         loop {
-            let seen = count.load(Relaxed);
-            if seen.is_multiple_of(2) {
-                if count.compare_exchange(seen, seen + 1, Acquire, Relaxed).is_ok() {
-                    return Some(Pass(count));
-                }
-            } else if seen == self.stuck_at.get() {
-                return None;
-            }
+            let holder = match turnstile.try_enter() {
+                Ok(pass) => return Some(pass),
+                Err(holder) if self.stuck_at.get() == Some(holder) => return None,
+                Err(holder) => holder,
+            };
             if spins < SPINS {
                 spins += 1;
                 std::hint::spin_loop();
             } else if since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
                 thread::yield_now();
             } else {
-                self.stuck_at.set(seen);
+                self.stuck_at.set(Some(holder));
                 return None;
             }
         }
-    }
-}
-
-impl Drop for Pass<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_add(1, Release);
     }
 }
 
