@@ -13,6 +13,10 @@ pub struct Counters {
     pub frames_sent: u64,
     /// Frames that came from a rank of this job, undamaged.
     pub frames_received: u64,
+    /// The bytes of the frames sent, headers included.
+    pub bytes_sent: u64,
+    /// And of the frames received.
+    pub bytes_received: u64,
     /// Frames sent again, because they were lost or as a probe.
     pub retransmitted: u64,
     /// Probes sent after an acknowledgement failed to come.

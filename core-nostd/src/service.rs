@@ -7,10 +7,10 @@ use crate::handler::{Licence, Native};
 use crate::message::{Class, Message};
 use crate::rma::Reach;
 use crate::shared::command::Command;
-use crate::shared::{BODY_AT, Consumer, EngineEnd, Jams, Listing, Producer, Published};
+use crate::shared::{BODY_AT, Consumer, EngineEnd, Jams, Listing, Producer, Readings};
 use crate::{
     Address, Block, Chore, Config, ConfigError, Core, Declined, Fate, Fault, Link, Memory, Micros,
-    Neighbours, Rank,
+    Neighbours, Outlook, Rank,
 };
 
 /// The most records taken from a ring in one poll, so that one host cannot starve another.
@@ -46,7 +46,7 @@ pub struct Service<'a, W, N = ()> {
     orders: Consumer<'a>,
     incoming: [Producer<'a>; 2],
     reports: Producer<'a>,
-    published: Published<'a>,
+    readings: Readings<'a>,
     unpublished: bool,
     /// The command that is next has begun a flush.
     is_flushing: bool,
@@ -71,7 +71,7 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
             incoming,
             reports,
             tallies,
-            published,
+            readings,
             jams,
             ..
         } = end;
@@ -86,7 +86,7 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
             orders,
             incoming,
             reports,
-            published,
+            readings,
             unpublished: false,
             is_flushing: false,
             is_closed: false,
@@ -126,6 +126,11 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
         self.core.lose(peer, fate, &mut self.window);
     }
 
+    /// Shows its outlook to whoever looks on. Call it now and then, and before sleeping.
+    pub fn show(&self, busy: Micros) {
+        self.readings.outlook.store(&Outlook { busy, ..self.core.outlook() });
+    }
+
     /// Takes in a frame.
     #[inline]
     pub fn receive(&mut self, frame: &[u8], now: Micros) {
@@ -156,7 +161,7 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
             || moved > 0
             || self.core.activity() != sent
         {
-            self.published.store(&self.core.counters());
+            self.readings.counters.store(&self.core.counters());
         }
         match self.core.take_finished() || moved > 0 {
             true => Polled::News,

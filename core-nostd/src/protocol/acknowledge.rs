@@ -178,6 +178,7 @@ impl Core<'_> {
     #[inline]
     pub(super) fn seal(&mut self, frame: &mut [u8]) {
         self.counters.frames_sent += 1;
+        self.counters.bytes_sent += frame.len() as u64;
         if !self.config.path.verifies {
             let checksum = crate::wire::checksum(frame);
             emit(frame, &checksum.to_le_bytes());

@@ -16,6 +16,7 @@ mod query;
 mod receive;
 mod recovery;
 mod send;
+mod survey;
 mod transmit;
 mod work;
 

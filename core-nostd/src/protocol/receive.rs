@@ -52,6 +52,7 @@ impl Core<'_> {
         let (header, mut rest) = self.authenticate(frame)?;
         let peer = header.source.get();
         self.counters.frames_received += 1;
+        self.counters.bytes_received += u64::from(header.len.get());
         for _ in 0..header.reports {
             rest = self.read_report(peer, rest).ok_or(Rejected::Malformed)?;
         }

@@ -1,15 +1,16 @@
 //! The memory through which a host reaches a core that runs elsewhere.
 //!
-//! In order: a header, the published counters, the jams, the request, reply, command and order
+//! In order: a header, the core's readings, the jams, the request, reply, command and order
 //! rings to the engine, the request, reply and report rings to the host, the tallies, and staging
 //! space for buffers that the engine cannot see.
 //! Every word has one writer, so none of it needs read-modify-write.
 
+use super::ring::backlog;
 use super::sync::Relaxed;
 use super::{
-    Consumer, Jams, LINE, Producer, Region, Slate, Tallies, TallyReader, Word, ring_bytes,
+    Consumer, Jams, LINE, Producer, Published, Readings, Region, Tallies, TallyReader, Word,
+    ring_bytes,
 };
-use crate::Counters;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"HYEP");
 pub(crate) const VERSION: u32 = 1;
@@ -63,14 +64,14 @@ pub struct EngineEnd<'a> {
     pub incoming: [Producer<'a>; 2],
     pub reports: Producer<'a>,
     pub tallies: Tallies<'a>,
-    pub published: Published<'a>,
+    pub readings: Readings<'a>,
     pub jams: Jams<'a>,
     pub staging: Region<'a>,
 }
 
 struct Parts<'a> {
     header: &'a [Word],
-    published: Published<'a>,
+    readings: Readings<'a>,
     jams: Jams<'a>,
     outgoing: [Region<'a>; 2],
     commands: Region<'a>,
@@ -84,7 +85,24 @@ struct Parts<'a> {
 impl EndpointShape {
     /// The memory that an endpoint takes.
     pub const fn bytes(&self) -> usize {
-        3 * LINE + JAM_BYTES + 7 * ring_bytes(self.capacity) + 8 * self.tags + self.staging
+        LINE + Readings::BYTES
+            + JAM_BYTES
+            + 7 * ring_bytes(self.capacity)
+            + 8 * self.tags
+            + self.staging
+    }
+
+    /// For somebody who looks on: what the core of the endpoint in `region` shows.
+    pub fn readings<'a>(&self, region: Region<'a>) -> Readings<'a> {
+        self.cut(region).readings
+    }
+
+    /// The same: about how many records wait for the engine, and for the host.
+    pub fn backlog(&self, region: Region) -> [usize; 2] {
+        let Parts { outgoing: [a, b], commands, orders, incoming: [c, d], reports, .. } =
+            self.cut(region);
+        [&[a, b, commands, orders][..], &[c, d, reports]]
+            .map(|it| it.iter().copied().map(backlog).sum())
     }
 
     fn header(&self) -> [u32; 5] {
@@ -95,7 +113,7 @@ impl EndpointShape {
         let ring = ring_bytes(self.capacity);
         Parts {
             header: region.cut(LINE).words(),
-            published: Slate::new(region.cut(2 * LINE).words()),
+            readings: Readings::new(region.cut(Readings::BYTES).words()),
             jams: Jams::new(region.cut(JAM_BYTES).words()),
             outgoing: [region.cut(ring), region.cut(ring)],
             commands: region.cut(ring),
@@ -128,7 +146,7 @@ impl<'a> HostEnd<'a> {
                 incoming: parts.incoming.map(|ring| Consumer::new(ring)),
                 reports: Consumer::new(parts.reports),
                 tallies: TallyReader::new(parts.tallies),
-                published: parts.published,
+                published: parts.readings.counters,
                 jams: parts.jams,
                 staging: parts.staging,
             }
@@ -160,13 +178,10 @@ impl<'a> EngineEnd<'a> {
                 incoming: parts.incoming.map(|ring| Producer::new(ring, 0)),
                 reports: Producer::new(parts.reports, 0),
                 tallies: Tallies::new(parts.tallies),
-                published: parts.published,
+                readings: parts.readings,
                 jams: parts.jams,
                 staging: parts.staging,
             }
         })
     }
 }
-
-/// A copy of a core's counters that its host can read. One that is passing 2³² may be read torn.
-pub type Published<'a> = Slate<'a, Counters>;

@@ -34,6 +34,13 @@ impl MailboxShape {
         LINE + (self.hot + self.common) * self.seat_bytes()
     }
 
+    /// For somebody who looks on: about how many records the mailbox in `region` holds.
+    pub fn backlog(&self, region: Region) -> usize {
+        let opened = self.opened(region).load(Relaxed);
+        let rings = (0..self.hot + self.common).filter(|index| opened & 1 << index != 0);
+        rings.map(|index| super::ring::backlog(self.seat(region, index).ring)).sum()
+    }
+
     const fn seat_bytes(&self) -> usize {
         LINE + ring_bytes(self.capacity)
     }

@@ -21,6 +21,7 @@ mod losses;
 #[allow(unsafe_code)]
 mod mailbox;
 mod offer;
+mod readings;
 #[allow(unsafe_code)]
 mod region;
 #[allow(unsafe_code)]
@@ -37,7 +38,7 @@ pub use bell::{Sleeper, Waker};
 pub use bias::Bias;
 pub use board::{Backing, Board, Listing};
 pub(crate) use endpoint::VERSION as ENDPOINT_VERSION;
-pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
+pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd};
 pub use gate::Gate;
 pub use household::{Household, Signals};
 pub use jams::Jams;
@@ -45,6 +46,7 @@ pub use latest::Latest;
 pub use losses::{Loss, LossReader, Losses};
 pub use mailbox::{Mailbox, MailboxShape, Outbox};
 pub use offer::{Lapse, Offer};
+pub use readings::{Published, Readings};
 #[cfg(loom)]
 pub use region::ModelMemory;
 pub use region::Region;

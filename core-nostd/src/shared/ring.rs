@@ -59,6 +59,27 @@ impl<'a> Ring<'a> {
         // SAFETY: a place is a multiple of 16 inside the region.
         unsafe { self.records.word(self.place(position)) }
     }
+
+    /// Where the records from `head` on end, and how many there are.
+    fn walk(&self, head: u32) -> (u32, usize) {
+        let (size, mut end, mut count) = (self.records.size(), head, 0);
+        while (end.wrapping_sub(head) as usize) < size {
+            let (stamp, to_end) = (self.stamp(end).load(Relaxed), size - self.place(end));
+            end = end.wrapping_add(match (stamp ^ RECORD) as usize {
+                len if len <= to_end - BODY_AT => stride(len),
+                _ if stamp == WRAP => to_end,
+                _ => break,
+            } as u32);
+            count += usize::from(stamp != WRAP);
+        }
+        (end, count)
+    }
+}
+
+/// For somebody who looks on: how many records a ring holds. It is a guess while the ring moves.
+pub(super) fn backlog(region: Region) -> usize {
+    let ring = Ring::new(region);
+    ring.walk(ring.head.load(Relaxed)).1
 }
 
 /// The writing end of a ring.
@@ -181,16 +202,7 @@ impl<'a> Consumer<'a> {
 
     /// Where the next record would go, once this thread has seen all a dead producer's writes.
     pub fn end(&self) -> u32 {
-        let (size, mut end) = (self.ring.records.size(), self.head);
-        while (end.wrapping_sub(self.head) as usize) < size {
-            let (stamp, to_end) = (self.ring.stamp(end).load(Relaxed), size - self.ring.place(end));
-            end = end.wrapping_add(match (stamp ^ RECORD) as usize {
-                len if len <= to_end - BODY_AT => stride(len),
-                _ if stamp == WRAP => to_end,
-                _ => break,
-            } as u32);
-        }
-        end
+        self.ring.walk(self.head).0
     }
 
     /// Shows `each` the label and body of up to `most` records, and returns how many it took.

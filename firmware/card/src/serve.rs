@@ -11,7 +11,7 @@ use crate::port::Port;
 use crate::window::{CardWindow, part};
 use crate::{Board, PACKET, Stack, fail};
 
-/// How often a card that has work measures its stack.
+/// How often a card that is awake measures its stack, and shows its outlook.
 const SURVEY: Micros = 5000;
 
 struct Card<'a, B: Board> {
@@ -24,6 +24,8 @@ struct Card<'a, B: Board> {
     counts_instructions: bool,
     vitals: Vitals,
     next_survey: Micros,
+    /// The time in polls that found work.
+    busy: Micros,
 }
 
 fn refuse<B: Board>(reason: impl core::fmt::Display) -> ! {
@@ -76,6 +78,7 @@ pub unsafe fn serve<B: Board>(
         counts_instructions: briefing.counts_instructions != 0,
         vitals: Vitals::default(),
         next_survey: 0,
+        busy: 0,
     };
     card.vitals.buffers = config.limits.buffers.into();
     card.run()
@@ -85,20 +88,26 @@ impl<B: Board> Card<'_, B> {
     fn run(&mut self) -> ! {
         let mut worked = B::now();
         self.agent.note(Happening::Started);
-        self.publish(worked);
+        self.survey(worked);
+        self.publish();
         self.agent.console.news.publish(&());
         B::ring();
         loop {
             let now = B::now();
+            if now >= self.next_survey {
+                self.survey(now);
+            }
             let is_drowsy = now - worked >= self.agent.spin;
             if is_drowsy {
                 self.agent.announce();
             }
             if self.poll(now) {
-                worked = now;
-                self.publish(now);
+                worked = B::now();
+                self.busy += worked - now;
+                self.publish();
             } else if is_drowsy {
                 self.vitals.sleeps += 1;
+                self.service.show(self.busy);
                 B::sleep(self.service.core().deadline());
             }
             if is_drowsy {
@@ -136,13 +145,15 @@ impl<B: Board> Card<'_, B> {
         moved
     }
 
-    fn publish(&mut self, now: Micros) {
+    fn survey(&mut self, now: Micros) {
+        let Stack { used, size } = B::stack();
+        (self.vitals.stack_used, self.vitals.stack_size) = (used as u64, size as u64);
+        self.service.show(self.busy);
+        self.next_survey = now + SURVEY;
+    }
+
+    fn publish(&mut self) {
         let Self { vitals, port, agent, .. } = self;
-        if now >= self.next_survey {
-            let Stack { used, size } = B::stack();
-            (vitals.stack_used, vitals.stack_size) = (used as u64, size as u64);
-            self.next_survey = now + SURVEY;
-        }
         (vitals.packets_sent, vitals.packets_received) = (port.sent, port.received);
         (vitals.strays, vitals.errands) = (port.strays, agent.errands.get());
         agent.console.vitals.store(vitals);

@@ -29,6 +29,7 @@ mod survey;
 #[allow(unsafe_code)]
 mod sys;
 mod ticket;
+pub mod trace;
 mod tuning;
 
 pub use bootstrap::{Bootstrap, Farewell, is_launched};

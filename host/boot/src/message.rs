@@ -5,10 +5,11 @@ use std::io;
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
+use crate::trace::{BATCH, MARK_BYTES, Mark};
 use crate::{Hosts, MAX_RANKS, Plan, Role, Settings, Tuning};
 
 /// Changes whenever the encoding of anything in this file does, [`Settings`] included.
-pub(crate) const VERSION: u32 = 6;
+pub(crate) const VERSION: u32 = 7;
 
 /// What every process of a job must have been built as.
 pub(crate) fn release() -> String {
@@ -69,16 +70,20 @@ pub(crate) enum Reply {
 }
 
 /// The most bytes of a [`Call`] or of [`News`].
-pub(crate) const MAX_CALL: usize = 32;
+pub(crate) const MAX_CALL: usize = BATCH * MARK_BYTES + OVERHEAD;
 
 /// What a rank can ask on its [`Hotline`](crate::Hotline).
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Call {
     /// Kill this rank.
     Kill(u32),
     /// Say when `size` ranks have made this call with this id, none of which has been lost since.
     Meet { id: u64, size: u32, is_able: bool },
+    /// Add these to the timeline.
+    Trace(Vec<Mark>),
+    /// Say when the calls before this one have been dealt with. A member may ask once.
+    Echo,
 }
 
 /// What a member hears there.
@@ -89,6 +94,8 @@ pub enum News {
     Lost { rank: u32, has_left: bool, core_is_gone: bool },
     /// A meeting is full.
     Met { id: u64, all_are_able: bool },
+    /// The answer to [`Call::Echo`].
+    Echo,
 }
 
 /// From the hub, on a hotline.

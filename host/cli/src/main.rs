@@ -1,6 +1,7 @@
 //! The `hydrant` command.
 
 mod demo;
+mod inspect;
 mod run;
 
 use std::process::ExitCode;
@@ -15,6 +16,10 @@ enum Command {
     Run(run::Options),
     /// Show a histogram, a halo exchange and access to a stopped rank, over DPDK engines
     Demo,
+    /// Show the rates and queues of running jobs, rank by rank
+    Top(inspect::TopOptions),
+    /// Say what each rank of a running job is waiting for, and on whom
+    Why(inspect::WhyOptions),
     /// Play a rank of one of the demo's jobs
     #[command(name = demo::RANK_COMMAND, hide = true)]
     DemoRank { scene: demo::Scene },
@@ -28,6 +33,8 @@ enum Command {
 fn main() -> ExitCode {
     match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Top(options) => inspect::top(&options),
+        Command::Why(options) => inspect::why(&options),
         Command::Keeper => run::keep(),
         Command::Demo => demo::run(),
         Command::DemoRank { scene } => demo::play(scene),

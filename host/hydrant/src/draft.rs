@@ -11,6 +11,7 @@ use crate::handler::check_destination;
 use crate::pointer::Place;
 use crate::runtime::{Router, Runtime};
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, GlobalPtr, Job, Rank, ReplyHandler, Request, RequestHandler, Result};
 
 /// A message with room for its payload in the link's or the engine's own queue, which saves a copy.
@@ -108,8 +109,9 @@ impl Job {
             Ok((found.then_some(runtime), false))
         };
         // An attempt keeps the lock, so it must not be made on the way to sleep, as with other wakes.
-        let runtime =
-            attempt()?.0.map_or_else(|| self.wait_for_room(Wake::Unknown, attempt), Ok)?;
+        let runtime = attempt()?
+            .0
+            .map_or_else(|| self.wait_for_room(Want::Room(room.to), Wake::Unknown, attempt), Ok)?;
         Ok(Draft {
             sender: Sender::Request(runtime),
             directory: &self.directory,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::runtime::{Goal, Tag};
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Job, Result};
 
 /// The completion of what a [`Group`](crate::Group) or a [`Transfer`](crate::Transfer) has started.
@@ -67,7 +68,7 @@ impl Job {
         let mut some = || {
             self.retire(events, false).map(|retired| (retired > 0 || none_left).then_some(retired))
         };
-        some()?.map_or_else(|| self.wait(Wake::Rung, some), Ok)
+        some()?.map_or_else(|| self.wait(Want::Operations, Wake::Rung, some), Ok)
     }
 
     /// Waits until all of `events` have happened.
@@ -80,7 +81,7 @@ impl Job {
             events = &mut std::mem::take(&mut events)[done..];
             Ok(events.is_empty().then_some(()))
         };
-        all()?.map_or_else(|| self.wait(Wake::Rung, all), Ok)
+        all()?.map_or_else(|| self.wait(Want::Operations, Wake::Rung, all), Ok)
     }
 
     fn retire(&self, events: &mut [Option<Event>], in_order: bool) -> Result<usize> {

@@ -6,6 +6,7 @@ use crate::failure::Answer;
 use crate::launcher::Launcher;
 use crate::runtime::Tag;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Job, Result};
 
 /// Without all ranks the counts of messages cannot add up. It then takes a round to deliver the
@@ -29,7 +30,7 @@ impl Job {
             runtime.router.remote.retire();
         })?;
         self.flush()?;
-        self.wait(Wake::Rung, || {
+        self.wait(Want::Operations, Wake::Rung, || {
             self.with(|it| it.router.remote.tags.is_done(Tag::ABANDONED).then_some(()))
         })?;
         let mut launcher = self.launcher()?;
@@ -82,7 +83,9 @@ impl Job {
                 runtime.handlers.handled
             })?;
             self.flush()?;
-            self.wait(Wake::Rung, || self.with(|it| it.router.remote.is_drained().then_some(())))?;
+            self.wait(Want::Delivery, Wake::Rung, || {
+                self.with(|it| it.router.remote.is_drained().then_some(()))
+            })?;
             let turn = self.turn(true)?;
             if !turn.backed_up && self.with(|runtime| runtime.handlers.handled)? == before {
                 return Ok(());

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use hydrant_boot::{Farewell, OnFailure};
 use hydrant_core::card::Console;
 use hydrant_offload::LockError;
+use hydrant_offload::panel::Panel;
 
 use crate::collective::{Foundings, Policy};
 use crate::directory::Directory;
@@ -20,6 +21,7 @@ use crate::ledger::Ledger;
 use crate::passive::Postbox;
 use crate::runtime::Runtime;
 use crate::wait::Wake;
+use crate::witness::{Tracer, Want};
 use crate::{Cause, Counters, Error, GlobalPtr, Rank, Result, startup};
 
 /// This process's membership of a job, through which it does all its communication.
@@ -35,11 +37,13 @@ use crate::{Cause, Counters, Error, GlobalPtr, Rank, Result, startup};
 pub struct Job {
     /// Dropped first, so that no core runs once anything else has gone.
     pub(crate) _helper: Option<Helper>,
-    /// `None` in a job of one rank.
-    pub(crate) line: Option<Line>,
     pub(crate) directory: Directory,
     pub(crate) shared: Arc<Shared>,
     pub(crate) launcher: Mutex<Launcher>,
+    /// `None` in a job of one rank, unless that is traced. The launcher's drop needs it.
+    pub(crate) line: Option<Line>,
+    pub(crate) panel: &'static Panel,
+    pub(crate) tracer: Option<&'static Tracer>,
     pub(crate) farewell: Farewell,
     pub(crate) policy: Policy,
     pub(crate) ledger: Mutex<Ledger>,
@@ -148,6 +152,7 @@ impl Job {
             Ok(())
         } else {
             self.wait(
+                Want::Condition,
                 Wake::Unknown,
                 #[inline(always)]
                 || Ok(condition().then_some(())),
@@ -177,7 +182,7 @@ impl Job {
                 |runtime| runtime.has_passed(number).map(|passed| passed.then_some(())),
             )?
         };
-        passed()?.map_or_else(|| self.wait(Wake::Rung, passed), Ok)
+        passed()?.map_or_else(|| self.wait(Want::Barrier, Wake::Rung, passed), Ok)
     }
 
     /// What this rank's core has sent, repeated and dropped. Loads and stores count for nothing.

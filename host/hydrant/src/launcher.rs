@@ -18,6 +18,7 @@ use crate::patience::regardless;
 use crate::pointer::Place;
 use crate::segment::Own;
 use crate::wait::Wake;
+use crate::witness::{Tracer, Want};
 use crate::{Cause, Error, Job, Plain, Rank, Result, Segment, SegmentOptions};
 
 /// The line to the launcher, and the call that a timeout left unfinished on it.
@@ -25,6 +26,8 @@ pub(crate) struct Launcher {
     /// `None` once the rank has left.
     boot: Option<Bootstrap>,
     socket: Option<OwnedFd>,
+    /// It has to be closed while the launcher still listens.
+    tracer: Option<&'static Tracer>,
     unfinished: Option<String>,
     /// What an unfinished `attach` has made.
     made: Option<Result<Own>>,
@@ -33,9 +36,9 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(boot: Bootstrap) -> Result<Self> {
+    pub fn new(boot: Bootstrap, tracer: Option<&'static Tracer>) -> Result<Self> {
         let socket = boot.fd().map(|fd| fd.try_clone_to_owned()).transpose().map_err(setup)?;
-        Ok(Self { boot: Some(boot), socket, unfinished: None, made: None, forming: None })
+        Ok(Self { boot: Some(boot), socket, tracer, unfinished: None, made: None, forming: None })
     }
 
     /// Whether the call with this label is the repeat of one that timed out.
@@ -73,6 +76,7 @@ impl Launcher {
 
     /// Says the rank's last word to the launcher.
     pub fn hang_up(&mut self, how: fn(Bootstrap)) {
+        self.tracer.into_iter().for_each(Tracer::close);
         self.boot.take().into_iter().for_each(how);
     }
 
@@ -96,7 +100,7 @@ impl Launcher {
             })?;
         }
         let wake = Wake::Readable(self.socket.as_ref().map(AsFd::as_fd));
-        let all = job.wait(wake, || Ok(boot.poll().transpose()))?;
+        let all = job.wait(Want::Call(label), wake, || Ok(boot.poll().transpose()))?;
         self.unfinished = None;
         job.with(|runtime| runtime.router.remote.dismiss_ghost(Kind::Launcher))?;
         all.map_err(|error| match error {
@@ -105,6 +109,12 @@ impl Launcher {
             }
             error => from_boot(error),
         })
+    }
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        self.tracer.into_iter().for_each(Tracer::close);
     }
 }
 
@@ -201,8 +211,12 @@ impl Job {
             let Launcher { boot, socket, .. } = &mut *self.launcher.try_lock().ok()?;
             let (line, wake) = (boot.as_mut()?, Wake::Readable(socket.as_ref().map(AsFd::as_fd)));
             line.begin(Scope::Ranks, "quit", &[]).ok()?;
+            self.with(|_| self.panel.world_calls.add(1)).ok()?;
             self.flush().ok()?;
-            crate::within(grace, || self.wait(wake, || Ok(line.poll().transpose()))).ok()?.ok()?;
+            let all = || self.wait(Want::Call("quit"), wake, || Ok(line.poll().transpose()));
+            let outcome = crate::within(grace, all);
+            self.tracer.into_iter().for_each(Tracer::close);
+            outcome.ok()?.ok()?;
             boot.take().map(Bootstrap::leave)
         };
         if !grace.is_zero() {

@@ -95,6 +95,7 @@ mod runtime;
 mod segment;
 mod startup;
 mod wait;
+mod witness;
 
 pub use access::{Dim, Payload, Transfer};
 pub use cell::SharedCell;

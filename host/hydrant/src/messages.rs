@@ -5,6 +5,7 @@ use zerocopy::IntoBytes;
 
 use crate::runtime::Handlers;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{
     Cause, Error, GlobalPtr, Job, MAX_HANDLERS, Message, Plain, Rank, ReplyHandler, Request,
     RequestHandler, Result,
@@ -40,14 +41,13 @@ impl Job {
         &self,
         handler: impl FnMut(Request) + Send + 'static,
     ) -> Result<RequestHandler> {
-        self.register(Class::Request, "on_request", 1, |it| it.requests.push(Box::new(handler)))
+        self.register(Class::Request, "on_request", 1, |it| it.add_request(handler))
             .map(RequestHandler)
     }
 
     /// Registers a handler for replies. *Collective*, as [`on_request`](Self::on_request) is.
     pub fn on_reply(&self, handler: impl FnMut(Message) + Send + 'static) -> Result<ReplyHandler> {
-        self.register(Class::Reply, "on_reply", 1, |it| it.replies.push(Box::new(handler)))
-            .map(ReplyHandler)
+        self.register(Class::Reply, "on_reply", 1, |it| it.add_reply(handler)).map(ReplyHandler)
     }
 
     /// Registers `count` clones of a handler for requests in one call. They are numbered in a row
@@ -57,9 +57,7 @@ impl Job {
         count: usize,
         handler: impl FnMut(Request) + Clone + Send + 'static,
     ) -> Result<RequestHandler> {
-        let add = |it: &mut Handlers| {
-            (0..count).for_each(|_| it.requests.push(Box::new(handler.clone())))
-        };
+        let add = |it: &mut Handlers| (0..count).for_each(|_| it.add_request(handler.clone()));
         self.register(Class::Request, &format!("on_requests, for {count},"), count, add)
             .map(RequestHandler)
     }
@@ -70,8 +68,7 @@ impl Job {
         count: usize,
         handler: impl FnMut(Message) + Clone + Send + 'static,
     ) -> Result<ReplyHandler> {
-        let add =
-            |it: &mut Handlers| (0..count).for_each(|_| it.replies.push(Box::new(handler.clone())));
+        let add = |it: &mut Handlers| (0..count).for_each(|_| it.add_reply(handler.clone()));
         self.register(Class::Reply, &format!("on_replies, for {count},"), count, add)
             .map(ReplyHandler)
     }
@@ -193,7 +190,10 @@ impl Job {
             self.directory.check_present(to)?;
             self.with(|runtime| (runtime.router.request(to, &message).then_some(()), begun))
         };
-        attempt()?.0.map_or_else(|| self.wait_for_room(self.wake_for_room(to)?, attempt), Ok)
+        attempt()?.0.map_or_else(
+            || self.wait_for_room(Want::Room(to), self.wake_for_room(to)?, attempt),
+            Ok,
+        )
     }
 
     /// A neighbour does not know who is waiting for room in its mailbox.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Job, NOTICE_SLOTS, Result};
 
 /// A notification: a value in one of a rank's slots, which are all zero to begin with.
@@ -53,8 +54,9 @@ impl Job {
     pub fn wait_notice(&self, slots: Range<u32>) -> Result<Notice> {
         check_slots(&slots)?;
         self.flush()?;
-        self.first_notice(slots.clone())
-            .map_or_else(|| self.wait(Wake::Rung, || Ok(self.first_notice(slots.clone()))), Ok)
+        let (want, look) =
+            (Want::Notice(slots.start, slots.end), || self.first_notice(slots.clone()));
+        look().map_or_else(|| self.wait(want, Wake::Rung, || Ok(look())), Ok)
     }
 
     /// Polls once, and gives the first of this rank's `slots` that is set, if any is.

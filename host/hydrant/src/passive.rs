@@ -17,6 +17,7 @@ use crate::patience::{Patience, regardless};
 use crate::pointer::Place;
 use crate::runtime::Runtime;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, GlobalPtr, Job, MAX_PASSIVE, NOTICE_SLOTS, Rank, Result, Transfer};
 
 const TRAYS: usize = (POSTBOX.end - POSTBOX.start) as usize / MAX_PASSIVE;
@@ -107,8 +108,10 @@ impl Job {
                 Some(Sending { job: self, to, tray, uses: trays[tray].uses })
             })
         };
-        let sending =
-            claim().map_or_else(|| self.wait_for_room(Wake::Rung, || Ok((claim(), false))), Ok)?;
+        let sending = claim().map_or_else(
+            || self.wait_for_room(Want::Receipt(to), Wake::Rung, || Ok((claim(), false))),
+            Ok,
+        )?;
         let offer = (sending.tray as u32 + 1) << LENGTH_BITS | bytes.len() as u32;
         // A late receipt would otherwise overwrite the true one.
         let shut_out = || self.with(Runtime::shut_out_the_lost);
@@ -139,9 +142,10 @@ impl Job {
     /// Gives `None` for a message that was lost with its sender.
     fn receive_from_any(&self, into: &mut [u8]) -> Result<Option<Received>> {
         self.flush()?;
-        let (source, offer) = self
-            .take_offer()
-            .map_or_else(|| self.wait(Wake::Rung, || Ok(self.take_offer())), Ok)?;
+        let (source, offer) = self.take_offer().map_or_else(
+            || self.wait(Want::PassiveMessage, Wake::Rung, || Ok(self.take_offer())),
+            Ok,
+        )?;
         let (tray, len) = (
             ((offer >> LENGTH_BITS) as usize).wrapping_sub(1) % TRAYS,
             (offer % (1 << LENGTH_BITS)) as usize,
@@ -243,7 +247,7 @@ impl Job {
 impl Sending<'_> {
     /// Waits until it has been received.
     pub fn wait(&self) -> Result<()> {
-        self.job.wait(Wake::Rung, || Ok(self.is_received()?.then_some(())))
+        self.job.wait(Want::Receipt(self.to), Wake::Rung, || Ok(self.is_received()?.then_some(())))
     }
 
     /// Polls once, and says whether it has been received.

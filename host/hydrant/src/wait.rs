@@ -6,16 +6,20 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use hydrant_core::shared::Household;
+use hydrant_offload::panel::Posting;
 use hydrant_offload::{Backoff, Manner};
 
 use crate::household::{Nap, Shared};
 use crate::patience::Patience;
 use crate::runtime::{BURST, Turn};
+use crate::witness::{Span, Want};
 use crate::{Error, Job, Result};
 
 /// A few hundred nanoseconds, in which a stream's writer gets well ahead.
 const MOST_PAUSES: usize = 16;
 const NAP_BESIDE_OTHERS: Duration = Duration::from_millis(1);
+/// A wait that never sleeps is posted after so many turns.
+const LONG: u32 = 1 << 14;
 
 /// How a wait learns that it may be over.
 #[derive(Clone, Copy)]
@@ -29,6 +33,8 @@ pub(crate) enum Wake<'a> {
 }
 
 struct Waiter<'a> {
+    want: Want<'a>,
+    posting: Option<Posting<'static>>,
     wake: Wake<'a>,
     deadline: Option<Instant>,
     backoff: Backoff,
@@ -56,12 +62,15 @@ impl Job {
     #[inline(always)]
     pub(crate) fn wait<R>(
         &self,
+        want: Want,
         wake: Wake,
         mut ready: impl FnMut() -> Result<Option<R>>,
     ) -> Result<R> {
         let deadline = Patience::current().deadline;
-        let mut waiter = Waiter { wake, deadline, backoff: Backoff::default(), moves: None };
-        let mut delayed = true;
+        let _span: Option<Span> = self.tracer.and_then(|tracer| tracer.wait(want));
+        let backoff = Backoff::default();
+        let mut waiter = Waiter { want, posting: None, wake, deadline, backoff, moves: None };
+        let (mut delayed, mut turns) = (true, 0u32);
         loop {
             let turn = self.turn(delayed)?;
             if let Some(result) = ready()? {
@@ -69,6 +78,10 @@ impl Job {
             }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Err(Error::TIMEOUT);
+            }
+            turns = turns.wrapping_add(1);
+            if turns.is_multiple_of(LONG) {
+                self.show(&mut waiter);
             }
             let manner = if turn.among_threads && self.shared.manner == Manner::Roomy {
                 Manner::Crowded
@@ -101,11 +114,12 @@ impl Job {
     #[inline(never)]
     pub(crate) fn wait_for_room<R>(
         &self,
+        want: Want,
         wake: Wake,
         mut attempt: impl FnMut() -> Result<(Option<R>, bool)>,
     ) -> Result<R> {
         let (immediate, mut begun) = (Patience::current().immediate, false);
-        let outcome = self.wait(wake, || {
+        let outcome = self.wait(want, wake, || {
             let (result, started) = attempt()?;
             begun |= started;
             if result.is_none() && immediate && !begun { Err(Error::DECLINED) } else { Ok(result) }
@@ -113,9 +127,20 @@ impl Job {
         outcome.map_err(|error| error.while_waiting_for_room(begun))
     }
 
+    /// Lets `hydrant why` and the timeline know of a wait that has grown long.
+    #[cold]
+    #[inline(never)]
+    fn show(&self, Waiter { want, posting, .. }: &mut Waiter) {
+        if posting.is_none() {
+            *posting = self.panel.waits.post(*want, want.whom());
+        }
+        self.tracer.into_iter().for_each(|tracer| tracer.flush());
+    }
+
     #[cold]
     #[inline(never)]
     fn sleep(&self, waiter: &mut Waiter, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
+        self.show(waiter);
         let others_busy = self.with(|runtime| {
             runtime.before_sleep();
             waiter.moves.replace(runtime.moves).is_some_and(|seen| seen != runtime.moves)

@@ -1,6 +1,6 @@
 //! A rank's shared memory: one sparse file, and where everything lies in it.
 //!
-//! First a card's console; then the barrier's words and the mailboxes for messages and for steps,
+//! First a card's console and the panel; then the barrier's words and the mailboxes for messages and for steps,
 //! which neighbours map; then the endpoint and the workspace, which only the rank and its engine
 //! map; then the board; then the segments.
 
@@ -11,11 +11,12 @@ use hydrant_core::Rank;
 use hydrant_core::card::{Console, Map};
 use hydrant_core::message::max_encoded;
 use hydrant_core::shared::{
-    Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Region, Word,
+    Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Readings, Region, Word,
 };
 
 use crate::error::{SystemError, failed};
 use crate::mapping::{largest_file, memory_file};
+use crate::panel::{Label, Panel};
 use crate::{Extent, Handle, Mapping, Porch, steps};
 
 /// The largest page size in common use.
@@ -32,7 +33,12 @@ pub const NOTICES: usize = 33 << 20;
 pub const POSTBOX: std::ops::Range<u64> =
     Board::bytes(NOTICES) as u64..Board::bytes(NOTICES) as u64 + (1 << 20);
 
-const FRONT_AT: u64 = (Console::BYTES as u64).next_multiple_of(SEGMENT_ALIGN);
+pub(crate) const NAME: &str = "hydrant-arena";
+/// Readers of any release look for it here.
+pub(crate) const PANEL_AT: u64 = 128 << 10;
+pub(crate) const FRONT_AT: u64 = PANEL_AT + SEGMENT_ALIGN;
+const _: () =
+    assert!(Console::BYTES as u64 <= PANEL_AT && size_of::<Panel>() as u64 <= SEGMENT_ALIGN);
 const GATE_BYTES: usize = 16 << 10;
 /// No part of an arena is used twice, so it is as long as a file can be.
 const ARENA_BYTES: u64 = 1 << 62;
@@ -45,7 +51,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    fn mailbox(self) -> MailboxShape {
+    pub(crate) fn mailbox(self) -> MailboxShape {
         MailboxShape {
             hot: 12,
             common: 4,
@@ -58,15 +64,21 @@ impl Layout {
         EndpointShape { capacity: 2 * self.mailbox().capacity, tags: TAGS, staging: STAGING }
     }
 
-    fn front_bytes(self) -> u64 {
+    pub(crate) fn front_bytes(self) -> u64 {
         (GATE_BYTES + 2 * self.mailbox().bytes()) as u64
+    }
+
+    /// The barrier's words, and the mailboxes.
+    pub(crate) fn cut_front(self, mut front: Region<'_>) -> (Region<'_>, [Region<'_>; 2]) {
+        let mailbox = self.mailbox().bytes();
+        (front.cut(GATE_BYTES), [front.cut(mailbox), front.cut(mailbox)])
     }
 
     fn steps_at(self) -> u64 {
         (FRONT_AT + self.front_bytes()).next_multiple_of(SEGMENT_ALIGN)
     }
 
-    fn endpoint_at(self) -> u64 {
+    pub(crate) fn endpoint_at(self) -> u64 {
         (self.steps_at() + steps::SHAPE.bytes() as u64).next_multiple_of(SEGMENT_ALIGN)
     }
 
@@ -113,10 +125,7 @@ pub struct BoardView {
 impl Arena {
     /// Makes this rank's arena.
     pub fn create(layout: Layout, with_endpoint: bool) -> Result<(Self, OwnEnds), SystemError> {
-        let file = memory_file(
-            "hydrant-arena",
-            ARENA_BYTES.min(largest_file()).max(layout.first_segment()),
-        )?;
+        let file = memory_file(NAME, ARENA_BYTES.min(largest_file()).max(layout.first_segment()))?;
         let arena = Self { handle: Handle::of(&file), file: file.into(), layout };
         // SAFETY: the file is new, and this is the only call that makes these ends of it.
         let mailboxes =
@@ -149,6 +158,19 @@ impl Arena {
             extent,
             owner: self.handle,
         })
+    }
+
+    /// Labels the panel, and maps it for good. Also gives where the rank's core shows itself.
+    pub fn show(
+        &self,
+        label: Label,
+        has_endpoint: bool,
+    ) -> Result<(&'static Panel, Readings<'static>), SystemError> {
+        let mapping = Mapping::new(&self.file, PANEL_AT, size_of::<Panel>() as u64)?;
+        let panel = Panel::of(Box::leak(Box::new(mapping)));
+        panel.show(label, self.layout.payload, has_endpoint);
+        let endpoint = has_endpoint.then(|| self.endpoint()).transpose()?;
+        Ok((panel, endpoint.map_or(panel.readings(), |it| self.layout.endpoint().readings(it))))
     }
 
     /// Maps the workspace for good.
@@ -210,9 +232,8 @@ impl Arena {
     }
 
     fn front(&self) -> Result<(Region<'static>, [Region<'static>; 2]), SystemError> {
-        let mut front = Mapping::new(&self.file, FRONT_AT, self.layout.front_bytes())?.keep();
-        let mailbox = self.layout.mailbox().bytes();
-        Ok((front.cut(GATE_BYTES), [front.cut(mailbox), front.cut(mailbox)]))
+        let front = Mapping::new(&self.file, FRONT_AT, self.layout.front_bytes())?.keep();
+        Ok(self.layout.cut_front(front))
     }
 
     fn endpoint(&self) -> Result<Region<'static>, SystemError> {

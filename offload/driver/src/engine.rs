@@ -11,7 +11,7 @@ use crate::error::{SystemError, failed};
 use crate::window::ArenaWindow;
 use crate::{Arena, Backoff, Bell, BellPull, Listener, Manner, Network, Steps, Subscriber};
 
-/// How often an engine that never sleeps asks whether the job is over.
+/// How often an engine that never sleeps asks whether the job is over, and shows its cores' outlooks.
 pub(crate) const DISMISSAL_CHECK: Micros = 10_000;
 
 /// A rank that an engine is to serve.
@@ -34,6 +34,8 @@ pub struct Engine {
     network: Network,
     clock: Clock,
     losses: Subscriber,
+    /// The time in turns that found work.
+    busy: Micros,
 }
 
 impl Engine {
@@ -61,7 +63,7 @@ impl Engine {
             ))
         };
         let services = guests.into_iter().map(serve).collect::<Result<_, SystemError>>()?;
-        Ok(Self { ranks, services, network, clock: Clock::new(), losses })
+        Ok(Self { ranks, services, network, clock: Clock::new(), losses, busy: 0 })
     }
 
     /// Serves until `dismissed` says so. `dismissal` becomes readable by then.
@@ -73,12 +75,15 @@ impl Engine {
         dismissed: impl Fn() -> bool,
     ) {
         let (mut backoff, mut next_check) = (Backoff::default(), 0);
+        let mut worked_since = None;
         loop {
             let now = self.clock.recent();
+            self.busy += worked_since.take().map_or(0, |since| now - since);
             if now >= next_check {
                 if dismissed() {
                     return;
                 }
+                self.show();
                 next_check = now + DISMISSAL_CHECK;
             }
             let mut moved = self.poll(now);
@@ -91,6 +96,7 @@ impl Engine {
             }
             if moved {
                 backoff.reset();
+                worked_since = Some(now);
             }
         }
     }
@@ -102,6 +108,7 @@ impl Engine {
         let now = self.clock.now();
         let moved = self.poll(now);
         if !moved {
+            self.show();
             let deadline = self.services.iter().filter_map(|(it, _)| it.core().deadline()).min();
             let timer = deadline.map(|deadline| self.clock.until(deadline));
             let timeout = timer.into_iter().chain(self.network.longest_sleep()).min();
@@ -109,6 +116,11 @@ impl Engine {
         }
         bell.retract();
         moved
+    }
+
+    #[cold]
+    fn show(&self) {
+        self.services.iter().for_each(|(service, _)| service.show(self.busy));
     }
 
     #[cold]

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use hydrant_core::collective::Order;
-use hydrant_core::shared::{Tallies, TallyReader, Word};
+use hydrant_core::shared::{Readings, Tallies, TallyReader, Word};
 use hydrant_core::{ConfigError, Core, Link, Micros, Rank};
 
 use crate::clock::Clock;
 use crate::{Backoff, Extents, Loss, Manner, Network, Steps};
+
+/// How often a core that is polled brings its readings up to date.
+const SHOW_EVERY: Micros = 10_000;
 
 /// A core with its link, its memory and its clock.
 pub struct Inline {
@@ -22,6 +25,8 @@ pub struct Inline {
     now: Micros,
     /// The last poll left the core with nothing to do, and nothing has been queued since.
     dormant: bool,
+    readings: Readings<'static>,
+    next_show: Micros,
 }
 
 impl Inline {
@@ -32,6 +37,7 @@ impl Inline {
         steps: Steps,
         mut memory: Extents,
         tallies: &'static [Word],
+        readings: Readings<'static>,
     ) -> Result<(Self, TallyReader<'static>), ConfigError> {
         memory.machine.0 = network.pinner();
         let (config, block) = network.equip(rank);
@@ -40,7 +46,17 @@ impl Inline {
             core.go_native(reach, block)?;
         }
         Ok((
-            Self { core, memory, network, steps, clock: Clock::new(), now: 0, dormant: true },
+            Self {
+                core,
+                memory,
+                network,
+                steps,
+                clock: Clock::new(),
+                now: 0,
+                dormant: true,
+                readings,
+                next_show: 0,
+            },
             TallyReader::new(tallies),
         ))
     }
@@ -105,7 +121,18 @@ impl Inline {
         self.core.transmit(&mut self.network, &mut self.memory, self.now);
         self.dormant =
             self.network.is_known_empty() && self.core.is_dormant() && !self.core.has_report();
+        if self.now >= self.next_show {
+            self.show();
+        }
         self.network.take_sent() | moved
+    }
+
+    /// Brings its readings up to date.
+    #[cold]
+    pub fn show(&mut self) {
+        self.readings.counters.store(&self.core.counters());
+        self.readings.outlook.store(&self.core.outlook());
+        self.next_show = self.now + SHOW_EVERY;
     }
 
     /// Call before a poll, unless it comes straight after an empty one.
@@ -124,6 +151,7 @@ impl Inline {
 
     /// Call before sleeping. It says how long that may last, for the core's timers and the link.
     pub fn timeout(&mut self) -> Option<Duration> {
+        self.show();
         let timer = self.core.deadline().map(|deadline| self.clock.until(deadline));
         timer.into_iter().chain(self.network.longest_sleep()).min()
     }

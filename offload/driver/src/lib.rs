@@ -23,6 +23,8 @@ mod neighbours;
 mod network;
 mod obituary;
 #[allow(unsafe_code)]
+pub mod panel;
+#[allow(unsafe_code)]
 mod pinner;
 #[allow(unsafe_code)]
 mod steps;
@@ -54,5 +56,7 @@ pub use pinner::{Mlock, Pinner, is_mapped};
 pub use rustix::param::page_size;
 pub use steps::{Porch, Steps};
 pub use storage::{Source, Storage};
-pub use threads::{pin_to_share, sleep_on_word, spawn_deaf, thread_id, wake_word};
+pub use threads::{
+    kernel_thread_id, pin_to_share, sleep_on_word, spawn_deaf, thread_id, wake_word,
+};
 pub use window::allow_engine;

@@ -115,6 +115,11 @@ impl Mapping {
         self.extent
     }
 
+    pub(crate) fn region(&self) -> Region<'_> {
+        // SAFETY: it starts on a page, and stays mapped while it is borrowed.
+        unsafe { Region::new(self.extent.at(0), self.extent.len as usize) }
+    }
+
     /// Keeps it until the process ends, which is how long a job lasts.
     pub fn keep(self) -> Region<'static> {
         let Extent { len, .. } = self.extent;

@@ -7,7 +7,7 @@ use hydrant_core::shared::{BODY_AT, Gate, Outbox};
 use crate::{Arena, BellPull, BoardView, Layout, SystemError};
 
 /// Polls between looks for a ring to give back.
-const TIDY_EVERY: u32 = 256;
+const TIDY_EVERY: u64 = 256;
 
 /// A rank whose memory this one maps.
 pub struct Neighbour {
@@ -16,6 +16,8 @@ pub struct Neighbour {
     largest_reply: usize,
     view: BoardView,
     is_lost: bool,
+    /// It is lost, or the job is traced.
+    is_slow: bool,
 }
 
 impl Neighbour {
@@ -65,7 +67,6 @@ pub struct Neighbourhood {
     first: Rank,
     neighbours: Vec<Neighbour>,
     gate: Gate<'static>,
-    polls: u32,
 }
 
 impl Neighbourhood {
@@ -87,10 +88,11 @@ impl Neighbourhood {
                 largest_reply: max_encoded(layout.payload),
                 view: arena.board()?,
                 is_lost: false,
+                is_slow: false,
             });
         }
         let gate = Gate::new(arrivals.unwrap_or_default(), (own - first) as usize);
-        Ok(Self { first, neighbours, gate, polls: 0 })
+        Ok(Self { first, neighbours, gate })
     }
 
     /// Their boards, in order of rank.
@@ -102,6 +104,17 @@ impl Neighbourhood {
     #[inline(always)]
     pub fn get(&mut self, rank: Rank) -> Option<&mut Neighbour> {
         self.neighbours.get_mut(rank.wrapping_sub(self.first) as usize).filter(|it| !it.is_lost)
+    }
+
+    /// The same, unless all sends are to take the [slow way](Self::slow_down).
+    #[inline(always)]
+    pub fn quick(&mut self, rank: Rank) -> Option<&mut Neighbour> {
+        self.neighbours.get_mut(rank.wrapping_sub(self.first) as usize).filter(|it| !it.is_slow)
+    }
+
+    /// From now on `quick` finds nobody. Tracing thereby costs a send nothing while it is off.
+    pub fn slow_down(&mut self) {
+        self.neighbours.iter_mut().for_each(|neighbour| neighbour.is_slow = true);
     }
 
     /// Enters the neighbours' barrier.
@@ -133,21 +146,20 @@ impl Neighbourhood {
 
     /// From now on `rank` is not a neighbour to send to, so what is for it goes to the core.
     pub fn lose(&mut self, rank: Rank) {
-        self.get(rank).into_iter().for_each(|neighbour| neighbour.is_lost = true);
+        self.get(rank).into_iter().for_each(|it| (it.is_lost, it.is_slow) = (true, true));
     }
 
-    /// Call on every poll. Now and then it gives back one neighbour's idle rings.
+    /// Call with the number of every poll. Now and then it gives back one neighbour's idle rings.
     #[inline(always)]
-    pub fn tick(&mut self) {
-        self.polls = self.polls.wrapping_add(1);
-        if self.polls.is_multiple_of(TIDY_EVERY) {
-            self.tidy();
+    pub fn tick(&mut self, poll: u64) {
+        if poll.is_multiple_of(TIDY_EVERY) {
+            self.tidy(poll);
         }
     }
 
     #[cold]
-    fn tidy(&mut self) {
-        let index = (self.polls / TIDY_EVERY) as usize % self.neighbours.len();
+    fn tidy(&mut self, poll: u64) {
+        let index = (poll / TIDY_EVERY) as usize % self.neighbours.len();
         self.neighbours[index].outboxes.iter_mut().for_each(Outbox::tidy);
     }
 }

@@ -17,6 +17,12 @@ pub fn thread_id() -> usize {
     ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
 }
 
+/// The id by which `/proc` and debuggers know this thread.
+pub fn kernel_thread_id() -> u32 {
+    thread_local!(static ID: u32 = rustix::thread::gettid().as_raw_pid() as u32);
+    ID.with(|id| *id)
+}
+
 /// Starts a thread that takes none of the program's signals.
 ///
 /// It waits until that runs, since a thread's start-up allocates, and must not fall among operations.

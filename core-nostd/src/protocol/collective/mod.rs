@@ -25,7 +25,7 @@ use super::{Core, Fate};
 use crate::collective::{Event, Order, Report, Ticket, Verdict};
 use crate::table::{List, Pool};
 use crate::wire::Record;
-use crate::{Block, Config, Fault, Memory, Micros, Neighbours, Rank};
+use crate::{Block, Config, Fault, Memory, Micros, Neighbours, Outlook, Rank, Running};
 
 /// The most bytes that one collective moves before the others, and the link, have a turn.
 const SLICE: u64 = 256 << 10;
@@ -128,6 +128,23 @@ impl<'a> Collectives<'a> {
 
     pub fn entries_in_use(&self) -> usize {
         usize::from(self.active) + self.notes.in_use()
+    }
+
+    pub fn survey(&self, outlook: &mut Outlook) {
+        let runs = (0..self.tickets).map(|ticket| &self.runs[ticket]);
+        for run in runs.filter(|run| matches!(run.state, State::Running | State::Draining)) {
+            outlook.collectives += 1;
+            if outlook.running().is_none() {
+                let grant = run.sending.awaits.filter(|_| run.sending.grant.is_none());
+                let step = run.taking.is_awaiting().then_some(run.taking.peer);
+                outlook.running = Running {
+                    kind: run.plan.descriptor.kind as u32,
+                    sequence: run.plan.descriptor.sequence,
+                    members: run.plan.roster.ranks,
+                    needs: step.or(grant.map(|(peer, _)| peer)).map_or(0, |peer| peer + 1),
+                };
+            }
+        }
     }
 
     /// One of a collective's transfers has been acknowledged.

@@ -125,6 +125,13 @@ impl Hub {
                 Ok(Some(Call::Meet { id, size, is_able })) if seat.meetings < MOST_MEETINGS => {
                     self.meet(member, id, size, is_able);
                 }
+                Ok(Some(Call::Trace(marks))) => {
+                    self.timeline.as_mut().ok_or(Broken::Malformed)?.add(member, &marks);
+                }
+                // Answers that are never read must not pile up.
+                Ok(Some(Call::Echo)) if !std::mem::replace(&mut seat.has_echoed, true) => {
+                    self.tell(member, &Frame::new(&Notice::News(News::Echo)));
+                }
                 Err(Broken::Closed) => forget(&self.epoll, seat.hotline.take()),
                 Err(Broken::Silent) => {
                     self.kill(member);

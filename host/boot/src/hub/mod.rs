@@ -19,6 +19,7 @@ use rustix::io::retry_on_intr;
 
 use crate::channel::{Broken, Channel, Frame};
 use crate::message::{Facts, MAX_CALL, MAX_CONTRIBUTION, MAX_REQUEST, Reply, Request, release};
+use crate::trace::Timeline;
 use crate::{Door, Plan, Role, Scope, door};
 pub(crate) use lobby::MOST_ADDRESSES;
 use lobby::{LOBBY, Lobby};
@@ -70,6 +71,7 @@ struct Seat {
     is_lost: bool,
     /// How many it has come to that are not full.
     meetings: u32,
+    has_echoed: bool,
 }
 
 /// Welcomes a job's members and carries out their exchanges.
@@ -85,6 +87,7 @@ pub struct Hub {
     first_vanished: Option<u32>,
     dismissed: bool,
     lobby: Option<Lobby>,
+    timeline: Option<Timeline>,
     /// Members that are to be killed, and are not on this host.
     condemned: Vec<u32>,
     /// No launcher of ours is there to end the job, so the members have to be told to.
@@ -113,6 +116,7 @@ impl Hub {
             facts: Facts::new(&plan)?,
             round: Round::new(&plan),
             meetings: Meetings::default(),
+            timeline: Timeline::create(&plan)?,
             plan,
             epoll,
             seats,

@@ -49,7 +49,7 @@ const NOT_SETTINGS: [&str; 8] = [
 ];
 
 /// Each option, and the variable that stands in for it.
-const NAMES: [(&str, &str); 24] = [
+const NAMES: [(&str, &str); 25] = [
     ("--link", "HYDRANT_LINK"),
     ("--progress", "HYDRANT_PROGRESS"),
     ("--engine-cores", "HYDRANT_ENGINE_CORES"),
@@ -74,6 +74,7 @@ const NAMES: [(&str, &str); 24] = [
     ("--dpdk-args", "HYDRANT_DPDK_ARGS"),
     ("--firmware", "HYDRANT_FIRMWARE"),
     ("--qemu", "HYDRANT_QEMU"),
+    ("--trace", "HYDRANT_TRACE"),
 ];
 
 /// Why a piece of text is not a value of its setting.
@@ -152,6 +153,8 @@ pub struct Settings {
     pub on_failure: OnFailure,
     /// How long a node may be silent before it counts as dead.
     pub node_timeout: Duration,
+    /// The file for the job's timeline, on the hub's host.
+    pub trace: Option<String>,
 }
 
 impl Default for Settings {
@@ -177,6 +180,7 @@ impl Default for Settings {
             pin_budget: None,
             on_failure: OnFailure::default(),
             node_timeout: DEFAULT_NODE_TIMEOUT,
+            trace: None,
         }
     }
 }
@@ -243,6 +247,7 @@ impl Settings {
             "--pin-budget" => pin_budget(text).map(|bytes| self.pin_budget = Some(bytes)),
             "--on-failure" => text.parse().map(|policy| self.on_failure = policy),
             "--node-timeout" => seconds(text).map(|time| self.node_timeout = time),
+            "--trace" => some_words(text).map(|_| self.trace = Some(text.to_owned())),
             "--tuning" => self.load_tuning(text),
             _ => {
                 let problem = choice::unknown("option", option, &NAMES.map(|(known, _)| known));
@@ -350,6 +355,7 @@ impl Settings {
             joined(&self.dpdk.arguments, |it| words::escape(it), " "),
             self.firmware.clone(),
             joined(&self.qemu, |it| words::escape(it), " "),
+            self.trace.clone(),
         ]
     }
 

@@ -127,6 +127,10 @@ struct SettingTexts {
     #[arg(long, value_name = "SECONDS")]
     node_timeout: Option<String>,
 
+    /// Write a timeline of the job, which Perfetto opens [env: HYDRANT_TRACE]
+    #[arg(long, value_name = "FILE")]
+    trace: Option<String>,
+
     /// libfabric's provider, as in `verbs;ofi_rxm` (default: the best) [env: HYDRANT_OFI_PROVIDER]
     #[arg(long, value_name = "NAME")]
     ofi_provider: Option<String>,
@@ -203,6 +207,7 @@ impl Options {
             ("--pin-budget", &self.texts.pin_budget),
             ("--on-failure", &self.texts.on_failure),
             ("--node-timeout", &self.texts.node_timeout),
+            ("--trace", &self.texts.trace),
             ("--network", &self.texts.network),
             ("--interface", &self.texts.interface),
             ("--ofi-provider", &self.texts.ofi_provider),

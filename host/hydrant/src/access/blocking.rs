@@ -7,6 +7,7 @@ use zerocopy::IntoBytes;
 use super::{Posting, Rest};
 use crate::runtime::{Runtime, Tag, is_memory_exposed};
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{GlobalPtr, Job, Number, Op, Plain, Result};
 
 impl Job {
@@ -152,7 +153,8 @@ impl Job {
                 if close { remote.tags.close_if_done(tag) } else { remote.tags.take_outcome(tag) }
             })
         };
-        outcome(true)?.map_or_else(|| self.wait(Wake::Rung, || outcome(false)), Ok)
+        outcome(true)?
+            .map_or_else(|| self.wait(Want::Operations, Wake::Rung, || outcome(false)), Ok)
     }
 }
 

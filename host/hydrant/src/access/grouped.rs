@@ -175,6 +175,9 @@ impl<'buffers> Group<'_, 'buffers> {
             |runtime| runtime.router.remote.put_copy(peer, to, data, self.tag),
         );
         if posted == Ok(true) {
+            if let Some(tracer) = self.job.tracer {
+                tracer.operation(peer, &Operation::PutCopy { to, data });
+            }
             Ok(())
         } else {
             self.post(Rest { peer, operation: Operation::PutCopy { to, data } })
@@ -203,8 +206,8 @@ impl<'buffers> Group<'_, 'buffers> {
         self.start(|posting| {
             let (Notice { slot, value }, mut rest) = (notice, write()?);
             let may_fail = rest.as_ref().is_some_and(Rest::needs_pins);
-            if let Some(Rest { peer, operation }) = rest {
-                // A small write then shares its frame with the notification.
+            if let (Some(&Rest { peer, operation }), None) = (rest.as_ref(), self.job.tracer) {
+                // A small write then shares its frame with the notification. This way leaves no marks.
                 let pair = [operation, Operation::Notify { slot, value, guard: to.address() }];
                 // SAFETY: as in `post`.
                 match self.job.with(|runtime| unsafe {

@@ -23,6 +23,7 @@ use crate::error::refused;
 use crate::pointer::Place;
 use crate::runtime::{Posted, Tag};
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Job, Rank, Result};
 
 /// What is left to do when a target is not mapped here. It has been checked.
@@ -187,6 +188,9 @@ impl<'job> Posting<'job> {
     #[inline(never)]
     pub unsafe fn command(&mut self, peer: Rank, mut command: Command) -> Result<()> {
         let (job, tag) = (self.job, self.tag);
+        if let (Some(tracer), Command::Post(operation)) = (job.tracer, &command) {
+            tracer.operation(peer, operation);
+        }
         let mut attempt = || {
             // SAFETY: the caller's promise.
             let posted = job
@@ -194,7 +198,7 @@ impl<'job> Posting<'job> {
             self.begun |= posted != Posted::Nothing;
             Ok(((posted == Posted::All).then_some(()), self.begun))
         };
-        attempt()?.0.map_or_else(|| job.wait_for_room(Wake::Rung, attempt), Ok)
+        attempt()?.0.map_or_else(|| job.wait_for_room(Want::Room(peer), Wake::Rung, attempt), Ok)
     }
 
     /// Sets a notification at `guard`'s rank after the tag's earlier writes, if `guard` exists.

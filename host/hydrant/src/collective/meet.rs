@@ -9,6 +9,7 @@ use hydrant_core::collective::mix;
 use super::split::{check_list, too_many_teams};
 use crate::runtime::Runtime;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Job, Rank, Result, Team};
 
 /// What is kept for each list that a team has been made of.
@@ -47,7 +48,9 @@ impl Job {
         let slot = unfinished.map_or_else(|| self.come_to(id, ranks), Ok)?;
         self.foundings().insert(list, Founding { count, unfinished: Some(slot) });
         let outcome = match &self.line {
-            Some(line) => self.wait(Wake::Rung, || Ok(line.outcome_of(id, ranks)))?,
+            Some(line) => {
+                self.wait(Want::Meeting, Wake::Rung, || Ok(line.outcome_of(id, ranks)))?
+            }
             None => Ok(true),
         };
         self.foundings().insert(list, Founding { count: count + 1, unfinished: None });

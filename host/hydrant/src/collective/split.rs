@@ -6,6 +6,7 @@ use super::Prepared;
 use super::team::Members;
 use crate::patience::Patience;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Collective, Error, InPlace, MAX_TEAMS, Rank, Result, Team};
 
 /// What a member of the parent asks for: one of these, its colour and its key.
@@ -148,7 +149,8 @@ impl<'job> Team<'job> {
         let history =
             || self.job.with(|runtime| runtime.router.remote.collectives.final_history(self.slot));
         self.job.flush()?;
-        let history = history()?.map_or_else(|| self.job.wait(Wake::Rung, history), Ok)?;
+        let history =
+            history()?.map_or_else(|| self.job.wait(Want::Operations, Wake::Rung, history), Ok)?;
         let barrier = Collective::empty(Kind::Destroy);
         let mut prepared = Prepared::new(self, &barrier)?;
         prepared.descriptor.len = history;

@@ -3,6 +3,7 @@
 use super::Prepared;
 use crate::runtime::Tag;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{
     Collective, Group, InPlace, Job, Plain, Rank, Reduction, Result, Source, Target, Team,
 };
@@ -17,7 +18,10 @@ impl Job {
     pub(super) unsafe fn start_collective(&self, prepared: &Prepared, tag: Tag) -> Result<u32> {
         // SAFETY: the caller's promise.
         let attempt = || self.with(|runtime| unsafe { runtime.router.remote.start(prepared, tag) });
-        attempt()?.map_or_else(|| self.wait_for_room(Wake::Rung, || Ok((attempt()?, false))), Ok)
+        attempt()?.map_or_else(
+            || self.wait_for_room(Want::RoomForCollective, Wake::Rung, || Ok((attempt()?, false))),
+            Ok,
+        )
     }
 }
 

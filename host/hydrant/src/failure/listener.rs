@@ -2,8 +2,9 @@
 //! process hears whatever its other threads are doing.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use hydrant_boot::{Call, Hotline, News};
 use hydrant_core::Fate;
@@ -11,6 +12,9 @@ use hydrant_offload::{Loss, Obituary, spawn_deaf};
 
 use crate::error::{lost, setup};
 use crate::{Rank, Result};
+
+/// A launcher that takes longer is stopped or gone.
+const ECHO_LIMIT: Duration = Duration::from_secs(10);
 
 /// Stops the thread when dropped.
 pub(crate) struct Listener {
@@ -24,11 +28,19 @@ pub(crate) struct Line {
     heard: Arc<Mutex<Heard>>,
 }
 
+/// A way to call on a line that need not be borrowed.
+pub(crate) struct Caller {
+    hotline: Arc<Hotline>,
+    heard: Arc<Mutex<Heard>>,
+}
+
 #[derive(Default)]
 struct Heard {
     lost: Vec<(Rank, Fate)>,
     /// The meetings that are full, until they are asked for.
     met: HashMap<u64, bool>,
+    /// Dropped when the echo comes.
+    echo: Option<mpsc::Sender<()>>,
 }
 
 fn fate(has_left: bool) -> Fate {
@@ -86,12 +98,17 @@ impl Line {
                 lock(&its_heard).met.insert(id, all_are_able);
                 wake(None);
             }
+            News::Echo => lock(&its_heard).echo = None,
         })?;
         Ok(Self { listener, heard })
     }
 
     pub fn call(&self, call: &Call) {
         self.listener.hotline.call(call);
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller { hotline: self.listener.hotline.clone(), heard: self.heard.clone() }
     }
 
     /// Whether all at a meeting of `ranks` were able, once it is full. Each of them that lives
@@ -102,5 +119,19 @@ impl Line {
             let &(rank, fate) = heard.lost.iter().find(|it| ranks.contains(&it.0))?;
             Some(Err(lost(rank, fate)))
         })
+    }
+}
+
+impl Caller {
+    pub fn call(&self, call: &Call) {
+        self.hotline.call(call);
+    }
+
+    /// A rank's goodbye takes another line, and could overtake them.
+    pub fn await_earlier_calls(self) {
+        let (echo, answered) = mpsc::channel();
+        lock(&self.heard).echo = Some(echo);
+        self.call(&Call::Echo);
+        let _ = answered.recv_timeout(ECHO_LIMIT);
     }
 }

@@ -10,10 +10,11 @@ use hydrant_boot::{Bootstrap, Call};
 use hydrant_core::Fate;
 use hydrant_core::shared::Household;
 
-pub(crate) use self::listener::{Line, Listener};
+pub(crate) use self::listener::{Caller, Line, Listener};
 pub(crate) use self::roll::Answer;
 use crate::runtime::Runtime;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Job, Rank, Result};
 
 impl Job {
@@ -42,7 +43,9 @@ impl Job {
         let line = self.line.as_ref().filter(|_| rank != self.rank());
         line.ok_or_else(|| Cause::Arguments("a rank cannot kill itself".into()))?
             .call(&Call::Kill(rank));
-        self.wait(Wake::Rung, || Ok(self.directory.obituary.fate(rank).map(drop)))
+        self.wait(Want::Death(rank), Wake::Rung, || {
+            Ok(self.directory.obituary.fate(rank).map(drop))
+        })
     }
 
     /// In place of [`finish`](Self::finish), for a rank that goes while others may not. It waits for
@@ -58,7 +61,7 @@ impl Job {
         }
         self.flush()?;
         let begin = || self.with(|it| it.router.remote.begin_flush().then_some(()));
-        self.wait(Wake::Unknown, begin)?;
+        self.wait(Want::Delivery, Wake::Unknown, begin)?;
         let close = |runtime: &mut Runtime| {
             runtime.router.remote.is_flushed().then(|| {
                 runtime.router.remote.close();
@@ -66,7 +69,7 @@ impl Job {
                 self.shared.runtime.poison();
             })
         };
-        self.wait(Wake::Rung, || self.with(close))?;
+        self.wait(Want::Delivery, Wake::Rung, || self.with(close))?;
         self.shared.wake_all();
         self.launcher_regardless().hang_up(Bootstrap::depart);
         Ok(())

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::notices::check_slots;
 use crate::wait::Wake;
+use crate::witness::Want;
 use crate::{Cause, Notice, Result, Team};
 
 impl Team<'_> {
@@ -14,15 +15,22 @@ impl Team<'_> {
     /// Also [`Cause::Dead`], if none is set and a member has died.
     pub fn wait_notice(&self, slots: Range<u32>) -> Result<Notice> {
         check_slots(&slots)?;
-        self.wait_unless_dead(Wake::Rung, || self.job.first_notice(slots.clone()))
+        self.wait_unless_dead(Want::Notice(slots.start, slots.end), Wake::Rung, || {
+            self.job.first_notice(slots.clone())
+        })
     }
 
     /// As [`Job::wait_until`](crate::Job::wait_until), with the error of [`wait_notice`](Self::wait_notice).
     pub fn wait_until(&self, mut condition: impl FnMut() -> bool) -> Result<()> {
-        self.wait_unless_dead(Wake::Unknown, || condition().then_some(()))
+        self.wait_unless_dead(Want::Condition, Wake::Unknown, || condition().then_some(()))
     }
 
-    fn wait_unless_dead<R>(&self, wake: Wake, mut ready: impl FnMut() -> Option<R>) -> Result<R> {
+    fn wait_unless_dead<R>(
+        &self,
+        want: Want,
+        wake: Wake,
+        mut ready: impl FnMut() -> Option<R>,
+    ) -> Result<R> {
         let job = self.job;
         let dead = || job.dead().find(|&rank| self.from_job(rank).is_some());
         let mut look = || match ready() {
@@ -32,6 +40,6 @@ impl Team<'_> {
             found => Ok(found),
         };
         job.flush()?;
-        look()?.map_or_else(|| job.wait(wake, look), Ok)
+        look()?.map_or_else(|| job.wait(want, wake, look), Ok)
     }
 }

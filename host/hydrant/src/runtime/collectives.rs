@@ -1,10 +1,12 @@
 //! The host's side of its collectives: starting them, and acting on what the core reports.
 
+use hydrant_boot::trace::Shape;
 use hydrant_core::Address;
 use hydrant_core::collective::{
     Descriptor, Desk, Event, Kind, Name, Order, Report, Signature, Ticket, Verdict,
 };
 use hydrant_offload::Extent;
+use hydrant_offload::panel::Panel;
 
 use super::lending::Loan;
 use super::offloaded::News;
@@ -26,6 +28,7 @@ pub(super) enum Client {
 
 pub(super) struct Run {
     pub client: Client,
+    kind: Kind,
     team: u16,
     pub desk: Option<Lease>,
     pub loan: Loan,
@@ -44,10 +47,11 @@ pub(crate) struct Collectives {
     own: [Option<Ticket>; 2],
     /// The last one started is waiting for more.
     pub(super) holding: bool,
+    pub(super) panel: &'static Panel,
 }
 
 impl Collectives {
-    pub fn new(workspace: Extent, ranks: u32, most: usize) -> Self {
+    pub fn new(workspace: Extent, ranks: u32, most: usize, panel: &'static Panel) -> Self {
         Self {
             teams: Teams::new(),
             workspace: Workspace::new(workspace, ranks),
@@ -56,6 +60,7 @@ impl Collectives {
             most,
             own: [None; 2],
             holding: false,
+            panel,
         }
     }
 
@@ -78,6 +83,7 @@ impl Collectives {
     /// Takes the world's next number, for something that the job does by itself.
     #[inline(always)]
     pub fn count_own(&mut self) -> u32 {
+        self.panel.world_calls.add(1);
         let sequence = &mut self.teams.slots[usize::from(WORLD)].sequence;
         std::mem::replace(sequence, sequence.wrapping_add(1))
     }
@@ -150,12 +156,17 @@ impl Remote {
         team.is_closing = descriptor.kind == Kind::Destroy;
         let ticket = self.collectives.admit(Run {
             client: Client::Tag(tag),
+            kind: descriptor.kind,
             team: descriptor.team,
             desk,
             loan,
             combiner: prepared.combiner(),
         });
         self.tags.account(tag).owed += 1;
+        self.collectives.panel.world_calls.add((descriptor.team == WORLD).into());
+        if let Some(tracer) = self.tracer {
+            tracer.mark(Shape::Start(ticket.into()), descriptor.kind.name(), None, None);
+        }
         self.collectives.holding = descriptor.more;
         self.order(&Order::Start { ticket, descriptor });
         Some(descriptor.sequence)
@@ -169,7 +180,8 @@ impl Remote {
     /// Starts the job's barrier or a ghost, with a number from `count_own`. There is room for it.
     pub fn start_own(&mut self, descriptor: Descriptor) {
         let (client, loan) = (Client::Job(descriptor.kind), Loan::default());
-        let run = Run { client, team: WORLD, desk: None, loan, combiner: None };
+        let run =
+            Run { client, kind: descriptor.kind, team: WORLD, desk: None, loan, combiner: None };
         let ticket = self.collectives.admit(run);
         *self.collectives.own(descriptor.kind) = Some(ticket);
         self.order(&Order::Start { ticket, descriptor });
@@ -236,6 +248,9 @@ impl Remote {
         match run.client {
             Client::Job(kind) => drop(collectives.own(kind).take_if(|own| *own == ticket)),
             Client::Tag(tag) => {
+                if let Some(tracer) = self.tracer {
+                    tracer.mark(Shape::Finish(ticket.into()), run.kind.name(), None, None);
+                }
                 let failure = match verdict {
                     Some(verdict) => Some(self.tags.record(verdict)),
                     None => (event == Event::Finished(Name::Conflict)).then_some(Failure::Names),

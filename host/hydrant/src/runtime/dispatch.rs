@@ -3,21 +3,26 @@
 use hydrant_core::message::{self as wire, Class, Payload};
 use hydrant_core::shared::BODY_AT;
 use hydrant_core::{Address, Rank};
+use hydrant_offload::panel::{HANDLERS, Panel};
 use hydrant_offload::{Extent, is_mapped};
 
 use super::Router;
 use crate::cell::Mapped;
 use crate::directory::Directory;
 use crate::pointer::Place;
+use crate::witness::Tracer;
 use crate::{GlobalPtr, Message, Request};
 
 type OnRequest = Box<dyn FnMut(Request) + Send>;
 type OnReply = Box<dyn FnMut(Message) + Send>;
 
-#[derive(Default)]
+const _: () = assert!(crate::MAX_HANDLERS == HANDLERS);
+
 pub(crate) struct Handlers {
-    pub requests: Vec<OnRequest>,
-    pub replies: Vec<OnReply>,
+    requests: Vec<OnRequest>,
+    replies: Vec<OnReply>,
+    panel: &'static Panel,
+    tracer: Option<&'static Tracer>,
     /// By class.
     pub handled: [u64; 2],
     /// Messages that make no sense or name no handler here, which this library never sends.
@@ -26,6 +31,41 @@ pub(crate) struct Handlers {
 }
 
 impl Handlers {
+    pub fn new(panel: &'static Panel, tracer: Option<&'static Tracer>) -> Self {
+        let (requests, replies) = Default::default();
+        Self { requests, replies, panel, tracer, handled: [0; 2], malformed: 0, longs_dropped: 0 }
+    }
+
+    pub fn add_request(&mut self, handler: impl FnMut(Request) + Send + 'static) {
+        let mut handler: OnRequest = Box::new(handler);
+        self.requests.push(match self.tracer {
+            None => handler,
+            Some(tracer) => {
+                let name = format!("request handler {}", self.requests.len());
+                let name: &str = name.leak();
+                Box::new(move |request| {
+                    let _span = tracer.handler(name, &request);
+                    handler(request);
+                })
+            }
+        });
+    }
+
+    pub fn add_reply(&mut self, handler: impl FnMut(Message) + Send + 'static) {
+        let mut handler: OnReply = Box::new(handler);
+        self.replies.push(match self.tracer {
+            None => handler,
+            Some(tracer) => {
+                let name = format!("reply handler {}", self.replies.len());
+                let name: &str = name.leak();
+                Box::new(move |reply| {
+                    let _span = tracer.handler(name, &reply);
+                    handler(reply);
+                })
+            }
+        });
+    }
+
     pub fn truncate(&mut self, class: Class, len: usize) {
         match class {
             Class::Request => self.requests.truncate(len),
@@ -89,6 +129,7 @@ impl Handlers {
             }
         };
         let message = Message { source, handler, args, payload, landed };
+        self.panel.handled[class as usize][usize::from(handler)].add(1);
         match class {
             Class::Request => {
                 self.requests.get_mut(usize::from(handler))?(Request { message, router, directory })

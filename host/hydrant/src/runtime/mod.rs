@@ -26,13 +26,14 @@ use hydrant_core::Counters;
 use hydrant_core::collective::Choice;
 use hydrant_core::message::Class;
 use hydrant_core::shared::{Board, Mailbox};
+use hydrant_offload::panel::Count;
 use hydrant_offload::{Subscriber, thread_id};
 
 use self::barrier::Barrier;
 pub(crate) use self::dispatch::Handlers;
 pub(crate) use self::lending::is_memory_exposed;
 pub(crate) use self::offloaded::Incoming;
-pub(crate) use self::remote::{Posted, Remote};
+pub(crate) use self::remote::{Home, Posted, Remote};
 pub(crate) use self::router::Router;
 pub(crate) use self::tags::{Goal, Tag};
 use crate::directory::Directory;
@@ -84,8 +85,8 @@ impl Runtime {
     ) -> Self {
         Self {
             losses: Subscriber::new(router.remote.tags.obituary.clone()),
+            handlers: Handlers::new(router.panel, router.remote.tracer),
             router,
-            handlers: Handlers::default(),
             moves: 0,
             mailboxes,
             incoming,
@@ -99,7 +100,7 @@ impl Runtime {
     /// A poll by the program. It is `delayed` unless it comes straight after an empty one.
     #[inline(always)]
     pub fn poll(&mut self, directory: &Directory, delayed: bool) -> Turn {
-        self.router.neighbourhood.tick();
+        self.router.neighbourhood.tick(self.router.panel.polls.add(1));
         let has_losses = self.take_losses();
         let mut turn = if self.mailboxes.iter().all(Mailbox::is_empty) {
             Turn::default()
@@ -210,7 +211,7 @@ impl Runtime {
 
     /// By class, messages sent less messages handled. Over all ranks it wraps to zero when none is left.
     pub fn unhandled(&self) -> [u64; 2] {
-        let [requests, replies] = self.router.sent;
+        let [requests, replies] = self.router.panel.sent.each_ref().map(Count::get);
         let sent = [requests + u64::from(self.router.remote.tags.passed()), replies];
         [0, 1].map(|class| sent[class].wrapping_sub(self.handlers.handled[class]))
     }

@@ -8,8 +8,9 @@ use hydrant_core::collective::Order;
 use hydrant_core::handler::{Licence, Native};
 use hydrant_core::message::{Class, Message, Payload};
 use hydrant_core::shared::command::Command;
-use hydrant_core::shared::{HostEnd, Watch, Word};
+use hydrant_core::shared::{HostEnd, Readings, TallyReader, Watch, Word};
 use hydrant_core::{Address, Core, Counters, Declined, Fault, Operation, Pinning, Queued, Rank};
+use hydrant_offload::panel::Panel;
 use hydrant_offload::{
     BellPull, Extent, Extents, Inline, Kicker, Layout, Mlock, Network, Obituary, Pinner, Steps,
     TAGS,
@@ -23,18 +24,31 @@ use super::workspace::IMAGE_AT;
 use crate::Result;
 use crate::error::{refused, setup};
 use crate::patience::Patience;
+use crate::witness::Tracer;
 
 pub(crate) struct Remote {
     pub(super) placement: Placement,
     pub tags: Tags,
     pub collectives: Collectives,
     pub watch: Watch<Kicker>,
+    pub tracer: Option<&'static Tracer>,
     /// Counts the times that the program has given an inline core something fresh to send.
     pub pushes: u32,
     /// This rank's segments by id, with their generations.
     own: Box<[Option<(u16, Extent)>; 256]>,
     ranks: u32,
     pub(super) pinning: Pinning,
+}
+
+/// What every placement needs of its rank.
+pub(crate) struct Home<'a> {
+    pub rank: Rank,
+    pub plan: &'a Plan,
+    /// Mapped for good.
+    pub workspace: Extent,
+    pub kicker: Kicker,
+    pub obituary: Arc<Obituary>,
+    pub panel: &'static Panel,
 }
 
 pub(super) enum Placement {
@@ -66,66 +80,50 @@ fn foresee_release(core: &mut Core, operation: &Operation) {
 }
 
 impl Remote {
-    /// The board and the workspace are this rank's, and are mapped for good.
+    /// The board is this rank's, and is mapped for good.
     pub fn inline(
-        rank: Rank,
-        plan: &Plan,
+        home: Home,
         (network, steps): (Network, Steps),
-        [board, workspace]: [Extent; 2],
-        (kicker, obituary): (Kicker, Arc<Obituary>),
+        board: Extent,
+        readings: Readings<'static>,
     ) -> Result<Self> {
         // SAFETY: zero is a value of an atomic. Made this way, unused tallies take no pages.
         let words: &[Word] =
             Box::leak(unsafe { Box::<[Word]>::new_zeroed_slice(2 * TAGS).assume_init() });
         // SAFETY: private addresses reach the core only through `post` and `start`, whose callers
         // promise it.
-        let memory = unsafe { Extents::of_this_process(board, workspace) };
-        let (inline, tallies) = Inline::new(rank, network, steps, memory, words).map_err(setup)?;
-        Ok(Self::new(
-            Placement::Inline(Box::new(inline)),
-            Tags::new(tallies, obituary),
-            workspace,
-            (plan, rank),
-            kicker,
-        ))
+        let memory = unsafe { Extents::of_this_process(board, home.workspace) };
+        let (inline, tallies) =
+            Inline::new(home.rank, network, steps, memory, words, readings).map_err(setup)?;
+        Ok(Self::new(home, Placement::Inline(Box::new(inline)), tallies))
     }
 
     /// Also returns the rings on which messages arrive.
     pub fn engine(
-        rank: Rank,
-        plan: &Plan,
+        home: Home,
         end: HostEnd<'static>,
         layout: Layout,
-        workspace: Extent,
         bell: BellPull,
-        (kicker, obituary): (Kicker, Arc<Obituary>),
     ) -> (Self, Incoming) {
-        let tags = Tags::new(end.tallies, obituary);
+        let tallies = end.tallies;
         let (offloaded, incoming) = Offloaded::new(end, layout, bell);
-        (
-            Self::new(
-                Placement::Engine(Box::new(offloaded)),
-                tags,
-                workspace,
-                (plan, rank),
-                kicker,
-            ),
-            incoming,
-        )
+        (Self::new(home, Placement::Engine(Box::new(offloaded)), tallies), incoming)
     }
 
-    fn new(
-        placement: Placement,
-        tags: Tags,
-        workspace: Extent,
-        (plan, rank): (&Plan, Rank),
-        kicker: Kicker,
-    ) -> Self {
-        let (ranks, pinning) = (plan.ranks(), plan.pinning());
-        let (watch, own) = (Watch::new(kicker), Box::new([None; _]));
+    fn new(home: Home, placement: Placement, tallies: TallyReader<'static>) -> Self {
+        let Home { rank, plan, workspace, kicker, obituary, panel } = home;
         let most_collectives = plan.limits(rank).collectives.into();
-        let collectives = Collectives::new(workspace, ranks, most_collectives);
-        Self { placement, tags, collectives, watch, pushes: 0, own, ranks, pinning }
+        Self {
+            placement,
+            tags: Tags::new(tallies, obituary),
+            collectives: Collectives::new(workspace, plan.ranks(), most_collectives, panel),
+            watch: Watch::new(kicker),
+            tracer: None,
+            pushes: 0,
+            own: Box::new([None; _]),
+            ranks: plan.ranks(),
+            pinning: plan.pinning(),
+        }
     }
 
     pub fn is_offloaded(&self) -> bool {
@@ -147,7 +145,7 @@ impl Remote {
     }
 
     /// Returns false, having done nothing, if there is no room or no such rank any more.
-    #[inline(never)]
+    #[inline(always)]
     pub fn send(&mut self, class: Class, to: Rank, message: Message) -> bool {
         let prepared = matches!(message.payload, Payload::Prepared(..));
         if class == Class::Request && !prepared && self.fate(to).is_some() {

@@ -3,6 +3,7 @@
 use hydrant_core::Rank;
 use hydrant_core::message::{Class, Message};
 use hydrant_offload::Neighbourhood;
+use hydrant_offload::panel::Panel;
 
 use super::{Goal, Remote, Tag};
 
@@ -10,17 +11,21 @@ use super::{Goal, Remote, Tag};
 pub(crate) struct Router {
     pub neighbourhood: Neighbourhood,
     pub remote: Remote,
-    /// By class: how many handlers every rank has, and how many messages this one has sent.
+    /// By class, how many handlers every rank has.
     pub handlers: [usize; 2],
-    pub sent: [u64; 2],
+    pub panel: &'static Panel,
     pub max_medium: usize,
     /// How many offloaded handlers every rank has.
     pub offloaded: usize,
 }
 
 impl Router {
-    pub fn new(neighbourhood: Neighbourhood, remote: Remote, max_medium: usize) -> Self {
-        Self { neighbourhood, remote, handlers: [0; 2], sent: [0; 2], max_medium, offloaded: 0 }
+    pub fn new(mut neighbourhood: Neighbourhood, remote: Remote, max_medium: usize) -> Self {
+        if remote.tracer.is_some() {
+            neighbourhood.slow_down();
+        }
+        let panel = remote.collectives.panel;
+        Self { neighbourhood, remote, handlers: [0; 2], panel, max_medium, offloaded: 0 }
     }
 
     /// Returns false, having done nothing, if there is no room.
@@ -38,11 +43,25 @@ impl Router {
 
     #[inline(always)]
     fn send(&mut self, class: Class, to: Rank, message: &Message) -> bool {
-        let sent = match self.neighbourhood.get(to) {
+        let sent = match self.neighbourhood.quick(to) {
             Some(neighbour) => neighbour.send(class, message),
-            None => self.remote.send(class, to, *message),
+            None => self.send_otherwise(class, to, *message),
         };
-        self.sent[class as usize] += u64::from(sent);
+        self.panel.sent[class as usize].add(sent.into());
+        sent
+    }
+
+    #[inline(never)]
+    fn send_otherwise(&mut self, class: Class, to: Rank, message: Message) -> bool {
+        let Some(tracer) = self.remote.tracer else { return self.remote.send(class, to, message) };
+        let at = hydrant_boot::trace::now();
+        let sent = match self.neighbourhood.get(to) {
+            Some(neighbour) => neighbour.send(class, &message),
+            None => self.remote.send(class, to, message),
+        };
+        if sent {
+            tracer.message(at, class, to, &message);
+        }
         sent
     }
 

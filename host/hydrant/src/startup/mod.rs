@@ -18,6 +18,7 @@ use hydrant_core::Rank;
 use hydrant_core::collective::{Descriptor, Kind, Setting};
 use hydrant_core::handler::Native;
 use hydrant_core::shared::Household;
+use hydrant_offload::panel::Whom;
 use hydrant_offload::{
     Arena, Bell, Engine, Guest, Kick, Kicker, Layout, Lock, Manner, Neighbourhood, Network,
     Obituary, Subscriber, allow_descriptors, allow_engine, pin_to_share,
@@ -32,7 +33,8 @@ use crate::helper::Helper;
 use crate::household::Shared;
 use crate::launcher::Launcher;
 use crate::ledger::Ledger;
-use crate::runtime::{Remote, Router, Runtime};
+use crate::runtime::{Home, Remote, Router, Runtime};
+use crate::witness::{Tracer, Want, label};
 use crate::{Job, Result};
 
 fn layout(boot: &Bootstrap) -> Layout {
@@ -48,6 +50,9 @@ pub(crate) fn join() -> Result<Job> {
     let neighbours = plan.neighbours(rank);
     allow_descriptors(2 * neighbours.len() as u64);
     let (arena, ends) = Arena::create(layout, plan.uses_engine(rank)).map_err(setup)?;
+    let (panel, readings) =
+        arena.show(label(&boot, rank), plan.uses_engine(rank)).map_err(setup)?;
+    let joining = panel.waits.post(Want::Call("join"), Whom::Laggards);
     let (mut member, mut networks) =
         Member::meet(&mut boot, Some(&arena)).map_err(Failure::into_error)?;
 
@@ -63,8 +68,15 @@ pub(crate) fn join() -> Result<Job> {
         .transpose()
         .map_err(setup)?;
     let obituary = Obituary::new(plan.ranks());
-    let news = (kicker.clone(), obituary.clone());
     let workspace = arena.workspace().map_err(setup)?;
+    let home = Home {
+        rank,
+        plan: &plan,
+        workspace,
+        kicker: kicker.clone(),
+        obituary: obituary.clone(),
+        panel,
+    };
     let is_on_card = plan.placement(rank) == Placement::Firmware;
     let console = is_on_card.then(|| arena.console()).transpose().map_err(setup)?;
     let (mut remote, incoming) = match (ends.endpoint, networks.pop()) {
@@ -75,25 +87,26 @@ pub(crate) fn join() -> Result<Job> {
                 None => member.reach_station(plan.station_of(rank)),
             };
             let bell = bell.map_err(setup)?;
-            let (remote, incoming) =
-                Remote::engine(rank, &plan, end, layout, workspace, bell, news);
+            let (remote, incoming) = Remote::engine(home, end, layout, bell);
             (remote, Some(incoming))
         }
         (None, network) => {
             let network = network.expect("a rank with no engine is a station");
-            let (ways, memory) =
-                ((network, member.steps(rank).map_err(setup)?), [own.extent, workspace]);
-            (Remote::inline(rank, &plan, ways, memory, news)?, None)
+            let ways = (network, member.steps(rank).map_err(setup)?);
+            (Remote::inline(home, ways, own.extent, readings)?, None)
         }
     };
     let memory = member.cards.iter().map(|card| card.memory).min().unwrap_or(0);
     let (mut bells, manner) = member.part().map_err(Failure::into_error)?;
+    drop(joining);
     remote.open_team(0, 0, &Vec::from_iter(0..plan.ranks()), rank, &plan);
     let policy = Policy { plan: plan.clone(), crowded: boot.crowded() };
     let barrier = (neighbours.len() < plan.ranks() as usize).then(|| {
         let setting = Setting { ranks: plan.ranks(), shared: false, crowded: policy.crowded };
         policy.choose(&Descriptor::new(Kind::JobBarrier), setting)
     });
+    let tracer = Tracer::new(&plan, rank, readings);
+    remote.tracer = tracer;
     let runtime = Runtime::new(
         Router::new(neighbourhood, remote, layout.payload),
         ends.mailboxes,
@@ -120,16 +133,20 @@ pub(crate) fn join() -> Result<Job> {
             shared.wake_all();
         }
     };
-    let hotline = boot.take_hotline().filter(|_| plan.ranks() > 1);
+    let hotline = boot.take_hotline().filter(|_| plan.ranks() > 1 || tracer.is_some());
+    let line = hotline.map(|hotline| Line::start(hotline, obituary.clone(), wake)).transpose()?;
+    tracer.map_or(Ok(()), |tracer| tracer.open(&plan, line.as_ref()))?;
     let job = Job {
-        line: hotline.map(|hotline| Line::start(hotline, obituary.clone(), wake)).transpose()?,
+        line,
+        panel,
+        tracer,
         _helper: (plan.placement(rank) == Placement::Thread)
             .then(|| Helper::start(shared.clone()))
             .transpose()?,
         directory: Directory::new(rank, plan.ranks(), neighbours.start, boards, obituary),
         shared,
         farewell: boot.farewell().map_err(setup)?,
-        launcher: Launcher::new(boot)?.into(),
+        launcher: Launcher::new(boot, tracer)?.into(),
         policy,
         ledger: Ledger::new(arena, layout).into(),
         postbox: Default::default(),
