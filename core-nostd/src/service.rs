@@ -327,7 +327,7 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
                     Err(Fault::Malformed)
                 }
             };
-            core.tallies().finish(tag, outcome);
+            core.tallies().finish(tag, outcome, target);
             true
         })
     }

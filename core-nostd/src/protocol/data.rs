@@ -207,13 +207,13 @@ impl Core<'_> {
     /// The refuser thus keeps nothing: if its refusal is lost, the frame's repeat draws another.
     #[cold]
     pub(super) fn on_refusal(&mut self, refusal: Refusal) {
-        let Refusal { peer, sequence, position, fault } = refusal;
+        let Refusal { peer, sequence, fault, .. } = refusal;
         let Some(flight) = self.find_flight(peer, Lane::Data, sequence) else { return };
         let work = self.flights[flight].work;
         let buffer = self.works[work].buffer;
         if buffer == NONE {
             self.fail_transfer(work, fault);
-        } else if !self.void_write(buffer, position.into(), fault) {
+        } else if !self.void_write(buffer, refusal) {
             return;
         }
         self.mark_lost(peer, Lane::Data, flight);
@@ -224,7 +224,7 @@ impl Core<'_> {
     }
 
     /// If the segment has gone, so have the packet's other writes to it, which saves a round trip each.
-    fn void_write(&mut self, buffer: Id, position: usize, fault: Fault) -> bool {
+    fn void_write(&mut self, buffer: Id, Refusal { peer, position, fault, .. }: Refusal) -> bool {
         let (len, mut at, mut refused) = (self.buffers[buffer].len, 0, None);
         let has_writes = self.buffers[buffer].has_writes;
         while has_writes
@@ -232,9 +232,10 @@ impl Core<'_> {
         {
             let (next, segment) = (len - rest.len(), Address { offset: 0, ..record.address() });
             if record.is_write()
-                && (at == position || (refused == Some(segment) && fault == Fault::NoSegment))
+                && (at == position.into()
+                    || (refused == Some(segment) && fault == Fault::NoSegment))
             {
-                self.note_fault(record.tag.get(), fault);
+                self.note_fault(record.tag.get(), fault, peer);
                 Record { kind: VOID, ..record }.emit(&mut self.buffers[buffer].bytes[at..]);
                 refused = Some(segment);
             }

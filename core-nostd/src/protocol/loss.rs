@@ -75,7 +75,6 @@ impl Core<'_> {
     /// Ends all that is queued for a peer that is gone, in flight to it, or awaited from it.
     #[cold]
     pub(super) fn discard(&mut self, peer: Rank, fate: Fate) {
-        self.tallies.blame(peer);
         self.peers[peer as usize].pending = 0;
         for lane in Lane::BY_URGENCY {
             let outbound = &mut self.peers[peer as usize].outbound[lane as usize];
@@ -109,7 +108,7 @@ impl Core<'_> {
                 let mut rest = &bytes[..len];
                 while let Some((record, _, after)) = Record::split(rest) {
                     if record.is_write() {
-                        self.note_fault(record.tag.get(), Fault::Dead);
+                        self.note_fault(record.tag.get(), Fault::Dead, peer);
                     }
                     rest = after;
                 }

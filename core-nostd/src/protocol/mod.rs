@@ -37,7 +37,7 @@ use crate::message::max_encoded;
 use crate::shared::Tallies;
 use crate::table::{Budget, Pool};
 use crate::wire::{LANES, OVERHEAD};
-use crate::{Block, Config, ConfigError, Counters, Fault, Limits, Micros};
+use crate::{Block, Config, ConfigError, Counters, Fault, Limits, Micros, Rank};
 
 /// A packet is full when it fills a frame, or at this size. A larger message has one to itself.
 const FULL_PACKET: usize = max_encoded(8192).next_multiple_of(64);
@@ -283,18 +283,18 @@ impl<'a> Core<'a> {
 
     /// Notes the fault of one that is yet to be counted.
     #[cold]
-    fn note_fault(&mut self, tag: u32, fault: Fault) {
+    fn note_fault(&mut self, tag: u32, fault: Fault, culprit: Rank) {
         match tag {
-            ..INTERNAL => self.tallies.fail(tag, fault),
+            ..INTERNAL => self.tallies.fail(tag, fault, culprit),
             INTERNAL..LEASE_TAGS => self.fail_part(tag, fault),
             _ => self.fail_native(tag),
         }
     }
 
     #[inline(always)]
-    fn finish(&mut self, tag: u32, outcome: Result<(), Fault>) {
+    fn finish(&mut self, tag: u32, outcome: Result<(), Fault>, culprit: Rank) {
         if let Err(fault) = outcome {
-            self.note_fault(tag, fault);
+            self.note_fault(tag, fault, culprit);
         }
         self.count_finished(tag, 1);
     }

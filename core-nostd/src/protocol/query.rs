@@ -133,10 +133,7 @@ impl Core<'_> {
             if fetch.kind == CALL { (place >> 32, place % (1 << 32)) } else { (fetch.len, place) };
         let is_last = fetch.got + len >= total;
         let outcome = match (fetch.into, &fetch.shape) {
-            _ if record.kind == FAILED => {
-                self.tallies.blame(peer);
-                Err(Fault::from_peer(record.segment))
-            }
+            _ if record.kind == FAILED => Err(Fault::from_peer(record.segment)),
             _ if offset + len > total || total > fetch.len => Err(Fault::Malformed),
             (Some(into), _) if fetch.kind == CALL => {
                 let head = [total as u32, record.segment.into()];
@@ -172,7 +169,7 @@ impl Core<'_> {
         self.fetches[id].peer = None;
         self.fetches.give(id);
         self.fetch_budget.give(&mut self.peers[peer as usize].fetches);
-        self.finish(self.fetches[id].tag, outcome);
+        self.finish(self.fetches[id].tag, outcome, peer);
     }
 
     pub(super) fn fail_fetches(&mut self, peer: Rank, fault: Fault) {

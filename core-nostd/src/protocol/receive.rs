@@ -102,7 +102,6 @@ impl Core<'_> {
             }
             REFUSAL => {
                 let fault = Fault::from_peer(report.detail);
-                self.tallies.blame(peer);
                 self.on_refusal(Refusal { peer, sequence, position: value, fault });
                 return Some(rest);
             }

@@ -209,14 +209,13 @@ impl<'a> Core<'a> {
         if work.buffer == NONE {
             self.transfers.give(&mut state.transfers);
             let culprit = if work.transfer.is_own_fault { self.config.rank } else { peer };
-            self.tallies.blame(culprit);
             if let Some((ticket, collectives)) =
                 work.transfer.owner.take().zip(self.collectives.as_mut())
             {
                 collectives.on_sent(ticket, culprit, work.transfer.fault);
             } else if work.transfer.is_put() {
                 let Transfer { tag, fault, .. } = work.transfer;
-                self.finish(tag, fault.map_or(Ok(()), Err));
+                self.finish(tag, fault.map_or(Ok(()), Err), culprit);
             }
             self.works[id].transfer.kind = 0;
         } else {

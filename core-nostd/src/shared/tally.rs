@@ -11,21 +11,19 @@ use crate::{Fault, Rank};
 pub struct Tallies<'a> {
     words: &'a [[Word; 2]],
     touched: bool,
-    /// The rank that a loss is of.
-    blamed: u16,
 }
 
 impl<'a> Tallies<'a> {
     /// Counts in `words`, which nobody else writes.
     pub fn new(words: &'a [Word]) -> Self {
-        Self { words: words.as_chunks().0, touched: false, blamed: 0 }
+        Self { words: words.as_chunks().0, touched: false }
     }
 
-    /// Counts one operation, after all that it wrote to memory.
+    /// Counts one operation, after all that it wrote to memory. A loss is put down to `culprit`.
     #[inline]
-    pub fn finish(&mut self, tag: u32, outcome: Result<(), Fault>) {
+    pub fn finish(&mut self, tag: u32, outcome: Result<(), Fault>, culprit: Rank) {
         if let Err(fault) = outcome {
-            self.fail(tag, fault);
+            self.fail(tag, fault, culprit);
         }
         self.add(tag, 1);
     }
@@ -42,19 +40,13 @@ impl<'a> Tallies<'a> {
     /// For a loss, the upper half is the rank instead. A host that has seen one refuses to start
     /// more for that rank, so the same word does not come round.
     #[cold]
-    pub(crate) fn fail(&mut self, tag: u32, fault: Fault) {
+    pub(crate) fn fail(&mut self, tag: u32, fault: Fault, culprit: Rank) {
         if let Some([_, faults]) = self.words.get(tag as usize) {
             let word = (faults.load(Relaxed) | 0xff).wrapping_add(1) | fault as u32;
-            let named = word & 0xffff | u32::from(self.blamed) << 16;
+            let named = word & 0xffff | culprit << 16;
             let is_loss = matches!(fault, Fault::Dead | Fault::Left);
             faults.store(if is_loss { named } else { word }, Relaxed);
         }
-    }
-
-    /// Names the rank for the losses that are noted next.
-    #[inline]
-    pub(crate) fn blame(&mut self, rank: Rank) {
-        self.blamed = rank as u16;
     }
 
     /// Counts a call that its handler has passed on to a host, in the last tag's words.

@@ -28,6 +28,11 @@ fn probes_do_not_keep_in_step() {
 }
 
 #[test]
+fn a_death_is_not_blamed_on_a_rank_whose_own_put_had_failed() {
+    assert!(run(12792, None)[Stat::Deaths] > 0);
+}
+
+#[test]
 fn one_rank_and_hundreds_pass() {
     for (seed, ranks) in [(1, 1), (2, 1), (3, 200), (4, 257)] {
         let report = run(seed, Some(ranks));

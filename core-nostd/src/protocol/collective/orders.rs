@@ -70,7 +70,7 @@ impl Collectives<'_> {
             }
             Order::Rehome { ticket, from, to, len, tag } => {
                 let outcome = self.rehome(ticket, [from, to], len, core, memory);
-                core.tallies.finish(tag, outcome);
+                core.tallies.finish(tag, outcome, self.rank);
             }
         }
         Some(())

@@ -302,10 +302,7 @@ impl Firehose<'_> {
         };
         match outcome {
             Err(Declined::Busy) => return false,
-            Err(Declined::Invalid(fault)) => {
-                core.tallies.blame(peer);
-                core.tallies.finish(tag, Err(fault));
-            }
+            Err(Declined::Invalid(fault)) => core.tallies.finish(tag, Err(fault), peer),
             Ok(_) => {}
         }
         pipe.failures.forget(remote);

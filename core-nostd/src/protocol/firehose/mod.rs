@@ -210,7 +210,7 @@ impl Core<'_> {
                 && firehose.fences.push_back((tag, firehose.buckets.chores.queued)).is_ok()
         });
         match queued {
-            None => self.tallies.finish(tag, Ok(())),
+            None => self.tallies.add(tag, 1),
             Some(true) => self.finish_chores(0, Ok(()), memory),
             Some(false) => return Err(Declined::Busy),
         }
@@ -240,7 +240,7 @@ impl Core<'_> {
                 u64::from(firehose.buckets.on_answer(buckets, outcome).is_none());
             let answered = firehose.buckets.chores.answered;
             while let Some((tag, _)) = firehose.fences.pop_front_if(|fence| fence.1 <= answered) {
-                core.tallies.finish(tag, Ok(()));
+                core.tallies.add(tag, 1);
             }
             firehose.settle(memory);
         });

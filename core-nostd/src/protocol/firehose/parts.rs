@@ -61,7 +61,6 @@ impl Firehose<'_> {
         let is_stale = outcome == Err(Fault::Unpinned);
         let is_write = local.is_none() || matches!(access.verb, Verb::Put);
         let outcome = if is_write && outcome == Err(Fault::Left) { Ok(()) } else { outcome };
-        core.tallies.blame(peer);
         if part > 0 {
             self.hoses.release(peer, access.keys(Some(remote), bucket), is_stale);
             let keys = access.keys(local, bucket);
@@ -90,7 +89,7 @@ impl Firehose<'_> {
             if let (Err(fault), false) = (outcome, matches!(access.verb, Verb::Get)) {
                 pipe.failures.note(remote, fault);
             }
-            core.tallies.finish(access.tag, outcome);
+            core.tallies.finish(access.tag, outcome, peer);
             self.accesses[id] = Access::FREE;
             self.accesses.give(id);
             self.budget.give(&mut pipe.held);

@@ -321,7 +321,7 @@ impl Native<'_> {
         match (verb, local) {
             _ if is_done => {
                 core.counters.native_bytes += len;
-                core.finish(tag, Ok(()));
+                core.count_finished(tag, 1);
             }
             (Verb::Put, Some(from)) => {
                 // The transfer has its place in the budget, and in a flush.

@@ -45,7 +45,7 @@ fn a_count_publishes_data_and_faults() {
             for (number, outcome) in (1..).zip(OUTCOMES) {
                 consume(&mut engine.commands, number, &[SMALL], 1);
                 data.set(number);
-                engine.tallies.finish(TAG, outcome);
+                engine.tallies.finish(TAG, outcome, 0);
             }
         };
         together([&mut serve, &mut || {

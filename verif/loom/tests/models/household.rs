@@ -254,7 +254,7 @@ fn two_waiters_get_their_events() {
             let (mut tallies, mut waker) = (Tallies::new(&words), Waker::new(&bell, false));
             for tag in 0..2 {
                 data[tag as usize].set(true);
-                tallies.finish(tag, Ok(()));
+                tallies.finish(tag, Ok(()), 0);
                 if waker.must_ring() {
                     threads.system.kick();
                 }
