@@ -112,3 +112,27 @@ fn a_shut_lock_admits_nobody() {
     });
     SHUT_OUT.confirm();
 }
+
+/// A thread that finds the favour gone, and so fences nobody, still sees that the lock is shut.
+///
+/// The favoured thread runs no fence here, as in the code that ships.
+#[test]
+fn a_shut_lock_needs_no_fence() {
+    static UNFENCED: Reached = Reached::no();
+    explore(None, || {
+        let lock = Lock::granted();
+        let mut leave = || {
+            if lock.bias.try_enter(true) {
+                lock.bias.shut();
+                lock.bias.leave();
+            }
+        };
+        together([&mut leave, &mut || {
+            if !lock.bias.withdraw() {
+                assert!(lock.bias.is_shut());
+                UNFENCED.when(true);
+            }
+        }]);
+    });
+    UNFENCED.confirm();
+}
