@@ -1,10 +1,9 @@
 //! A timeline's file, in the JSON form of the Trace Event Format. It is whole after every batch.
 
+use std::fmt::{self, Write as _};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
-
-use serde_json::{Value, json};
 
 use super::{Mark, Shape, now};
 use crate::Plan;
@@ -30,9 +29,11 @@ impl Timeline {
         let Some(path) = plan.settings().trace.clone() else { return Ok(None) };
         let mut head = format!(r#"{OPENING}{VERSION}}},"displayTimeUnit":"ns","traceEvents":["#);
         for rank in 0..plan.ranks() {
-            let about = |name: &str, args: Value| json!({"ph": "M", "pid": track(rank), "name": name, "args": args});
-            let name = about("process_name", json!({"name": plan.describe(rank)}));
-            head += &format!("{}\n{name}", if rank == 0 { "" } else { "," });
+            let (comma, process) = (if rank == 0 { "" } else { "," }, track(rank));
+            let args = format!(r#"{{"name":{}}}"#, Quoted(&plan.describe(rank)));
+            head += &format!(
+                "{comma}\n{{\"ph\":\"M\",\"pid\":{process},\"name\":\"process_name\",\"args\":{args}}}"
+            );
         }
         let start = || {
             check_replaceable(&path)?;
@@ -88,7 +89,7 @@ fn print(out: &mut Vec<u8>, rank: u32, mark: &Mark, origin: u64) -> io::Result<(
     let (nanos, process, thread) = (mark.at.saturating_sub(origin), track(rank), mark.thread);
     let (micros, rest) = (nanos / 1000, nanos % 1000);
     write!(out, ",\n{{\"ts\":{micros}.{rest:03},\"pid\":{process},\"tid\":{thread},\"name\":")?;
-    serde_json::to_writer(&mut *out, &mark.name)?;
+    write!(out, "{}", Quoted(&mark.name))?;
     match mark.shape {
         Shape::Instant => write!(out, r#","ph":"i""#),
         Shape::Begin => write!(out, r#","ph":"B""#),
@@ -102,5 +103,28 @@ fn print(out: &mut Vec<u8>, rank: u32, mark: &Mark, origin: u64) -> io::Result<(
         (Some(peer), None) => write!(out, r#","args":{{"peer":{peer}}}}}"#),
         (None, Some(bytes)) => write!(out, r#","args":{{"bytes":{bytes}}}}}"#),
         (None, None) => write!(out, "}}"),
+    }
+}
+
+/// A JSON string. `serde_json` would reach every program, whose `==` its impls make ambiguous.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        self.0.chars().try_for_each(|letter| match letter {
+            '"' | '\\' | ..' ' => write!(f, "\\u{:04x}", u32::from(letter)),
+            _ => f.write_char(letter),
+        })?;
+        f.write_char('"')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_stays_one_string() {
+        let quoted = super::Quoted("a\"}\\\n\u{e9} b").to_string();
+        assert_eq!(quoted, "\"a\\u0022}\\u005c\\u000a\u{e9} b\"");
     }
 }

@@ -29,6 +29,9 @@ const LAYOUTS: [(&str, &str); 5] = [
     ("firmware", "--link udp --progress firmware,thread,thread"),
 ];
 
+/// A test that is given the options of a layout.
+type OnLayout = fn(&str);
+
 macro_rules! named {
     ($($function:path),+ $(,)?) => { [$((stringify!($function), $function as _)),+] };
 }
@@ -40,7 +43,7 @@ fn main() -> ExitCode {
         plays::play(name).unwrap();
         return ExitCode::SUCCESS;
     }
-    let everywhere: [(&str, fn(&str)); 4] = named![
+    let everywhere: [(&str, OnLayout); 4] = named![
         top::counts_are_exact_and_rates_move,
         trace::a_timeline_has_all_that_happened,
         why::a_barrier_names_the_absent_rank,
