@@ -125,7 +125,7 @@ verify-fuzz:
 
 verify-c: images
 	cargo build --workspace --lib --bins --tests
-	CLIENT_FLAGS="-fsanitize=address -g" $(LIMITED) cargo test --workspace --test installed
+	CLIENT_FLAGS="-fsanitize=address -g" $(LIMITED) cargo test --workspace --test installed --no-fail-fast
 
 verify-soak:
 	SOAK_SECONDS=$(SOAK_SECONDS) cargo test --workspace --test failure soak -- --test-threads 2

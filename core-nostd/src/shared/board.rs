@@ -11,7 +11,10 @@ use crate::Address;
 const ENTRY_WORDS: usize = 8;
 /// The state of each entry once the owner has died.
 const ORPHANED: u32 = 3 << 16;
-const LIST_BYTES: usize = if cfg!(loom) { 1 } else { 256 } * ENTRY_WORDS * 4;
+/// A state's bits from here up count its entry's listings, so it outlasts the generations' wrap.
+const LAP_AT: u32 = 18;
+const ENTRIES: usize = if cfg!(loom) { 1 } else { 256 };
+const LIST_BYTES: usize = ENTRIES * ENTRY_WORDS * 4;
 
 /// Where a segment's bytes are, for a process other than its owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +44,7 @@ impl Listing {
         len
     }
 
-    /// The entry's first word, which is zero while there is no such segment.
-    pub fn state(&self) -> u32 {
+    fn state(&self) -> u32 {
         let kind = if matches!(self.backing, Backing::File { .. }) { 1 } else { 2 };
         kind << 16 | u32::from(self.generation)
     }
@@ -67,7 +69,7 @@ impl Listing {
     /// Reads a copy of an entry.
     pub fn from_words(words: [u32; ENTRY_WORDS]) -> Option<Self> {
         let wide = |at: usize| u64::from(words[at + 1]) << 32 | u64::from(words[at]);
-        let backing = match words[0] >> 16 {
+        let backing = match words[0] >> 16 & 3 {
             1 => Backing::File { descriptor: words[1], offset: wide(2), len: wide(4) },
             2 => Backing::Bound { address: wide(2), len: wide(4) },
             _ => return None,
@@ -79,7 +81,7 @@ impl Listing {
 /// A view of a rank's board.
 #[derive(Clone, Copy)]
 pub struct Board<'a> {
-    entries: &'a [[Word; ENTRY_WORDS]],
+    entries: &'a [[Word; ENTRY_WORDS]; ENTRIES],
     notices: &'a [Word],
 }
 
@@ -101,12 +103,15 @@ impl<'a> Board<'a> {
 
     /// All of `region` after the list is notifications.
     pub fn new(mut region: Region<'a>) -> Self {
-        Self { entries: region.cut(LIST_BYTES).words().as_chunks().0, notices: region.words() }
+        let entries = region.cut(LIST_BYTES).words().as_chunks().0.first_chunk();
+        Self { entries: entries.expect("the list was cut to that length"), notices: region.words() }
     }
 
     /// For the owner: lists a segment that is not listed.
     pub fn list(&self, segment: u8, listing: Listing) {
-        let (entry, values) = (&self.entries[usize::from(segment)], listing.to_words());
+        let (entry, mut values) = (&self.entries[usize::from(segment)], listing.to_words());
+        values[6] = entry[6].load(Relaxed).wrapping_add(1);
+        values[0] |= values[6] << LAP_AT;
         // A reader that sees any of the new words must also see that the old segment has gone.
         fence(Release);
         entry.iter().zip(values).skip(1).for_each(|(word, value)| word.store(value, Relaxed));
@@ -129,7 +134,8 @@ impl<'a> Board<'a> {
         self.state(segment).load(Relaxed) == ORPHANED
     }
 
-    /// The word that holds a segment's [`Listing::state`] for as long as it exists.
+    /// The word that stays the same for as long as a segment exists, and is zero while none does.
+    #[inline(always)]
     pub fn state(&self, segment: u8) -> &'a Word {
         &self.entries[usize::from(segment)][0]
     }

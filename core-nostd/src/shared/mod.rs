@@ -15,8 +15,6 @@ mod endpoint;
 mod gate;
 mod household;
 mod jams;
-#[allow(unsafe_code)]
-mod latest;
 mod losses;
 #[allow(unsafe_code)]
 mod mailbox;
@@ -26,6 +24,8 @@ mod region;
 #[allow(unsafe_code)]
 mod ring;
 mod siding;
+#[cfg(target_has_atomic = "64")]
+mod sighting;
 mod slate;
 pub(crate) mod sync;
 mod tally;
@@ -41,7 +41,6 @@ pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd, Published};
 pub use gate::Gate;
 pub use household::{Household, Signals};
 pub use jams::Jams;
-pub use latest::Latest;
 pub use losses::{Loss, LossReader, Losses};
 pub use mailbox::{Mailbox, MailboxShape, Outbox};
 pub use offer::{Lapse, Offer};
@@ -50,6 +49,8 @@ pub use region::ModelMemory;
 pub use region::Region;
 pub use ring::{BODY_AT, Consumer, Producer, ring_bytes};
 pub use siding::Siding;
+#[cfg(target_has_atomic = "64")]
+pub use sighting::Sighting;
 pub use slate::{Post, Slate};
 pub use sync::Word;
 pub use tally::{Tallies, TallyReader};

@@ -4,9 +4,11 @@
 use core::sync::atomic;
 pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-pub(crate) use atomic::{AtomicPtr, fence};
+#[cfg(target_has_atomic = "64")]
+pub(crate) use atomic::AtomicU64;
+pub(crate) use atomic::fence;
 #[cfg(loom)]
 use loom::sync::atomic;
 
-/// The only atomic that is shared. Some cards have no wider one.
+/// The only atomic that processes share. Some cards have no wider one.
 pub type Word = atomic::AtomicU32;

@@ -1,12 +1,11 @@
 //! Where this process maps its neighbours' segments.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hydrant_core::shared::{Backing, Board, Latest, Listing};
+use hydrant_core::shared::{Backing, Board, Listing, Sighting};
 use hydrant_core::{Address, Fate};
 use hydrant_offload::{BoardView, Extent, Mapping, Obituary};
 
@@ -15,21 +14,15 @@ use crate::error::{lost, setup};
 use crate::pointer::Place;
 use crate::{Cause, Error, Rank, Result};
 
-/// What is known of one segment of a neighbour. It never changes, and is never freed.
-struct Part {
-    key: u32,
-    /// The segment exists for as long as its owner's list has this value in `listed`.
-    state: u32,
-    listed: &'static AtomicU32,
-    /// Bound memory, which is reached through its owner's core, starts at zero.
-    extent: Extent,
-}
-
 const NEWS_MILLISECONDS: u64 = 500;
 
-static ALWAYS_ZERO: AtomicU32 = AtomicU32::new(0);
-static UNKNOWN: Part =
-    Part { key: 0, state: 1, listed: &ALWAYS_ZERO, extent: Extent { start: 0, len: 0 } };
+/// What is known of one neighbour's segments, by id.
+///
+/// Bound memory, which is reached through its owner's core, starts at zero.
+struct Row {
+    board: Board<'static>,
+    parts: [Sighting; 256],
+}
 
 /// It is read with no lock, so a put on shared memory is a few loads from any thread.
 pub(crate) struct Directory {
@@ -37,8 +30,8 @@ pub(crate) struct Directory {
     pub ranks: u32,
     pub obituary: Arc<Obituary>,
     first: Rank,
-    /// By neighbour, then by id. A segment is mapped when it is first used.
-    parts: Box<[[Latest<'static, Part>; 256]]>,
+    /// By neighbour. A segment is mapped when it is first used.
+    parts: Box<[Row]>,
     boards: Vec<BoardView>,
     mappings: Mutex<HashMap<(Rank, u8), Mapping>>,
 }
@@ -48,7 +41,7 @@ pub(crate) struct Directory {
 #[derive(Clone, Copy)]
 pub(crate) struct Shortcut<'a> {
     first: Rank,
-    parts: &'a [[Latest<'static, Part>; 256]],
+    parts: &'a [Row],
 }
 
 impl Shortcut<'_> {
@@ -56,11 +49,11 @@ impl Shortcut<'_> {
     #[inline(always)]
     pub fn find(self, place: Place, len: usize) -> Option<Option<Mapped>> {
         let row = self.parts.get(place.rank.wrapping_sub(self.first) as usize)?;
-        let part = row[usize::from(place.id())].get();
-        let is_live = part.key == place.key && part.listed.load(Relaxed) == part.state;
-        let range = Mapped { start: part.extent.at(place.offset as u64), len };
-        (is_live && place.address().within(len as u64, part.extent.len).is_ok())
-            .then_some((part.extent.start != 0).then_some(range))
+        let extent =
+            row.parts[usize::from(place.id())].find(place.key, row.board.state(place.id()))?;
+        let range = Mapped { start: extent.at(place.offset as u64), len };
+        (place.address().within(len as u64, extent.len).is_ok())
+            .then_some((extent.start != 0).then_some(range))
     }
 }
 
@@ -73,16 +66,14 @@ impl Directory {
         boards: Vec<BoardView>,
         obituary: Arc<Obituary>,
     ) -> Self {
-        let row = |_| std::array::from_fn(|_| Latest::new(&UNKNOWN));
-        let parts = (0..boards.len()).map(row).collect();
-        let directory =
-            Self { rank, ranks, obituary, first, parts, boards, mappings: Mutex::default() };
-        for (rank, view) in (first..).zip(&directory.boards) {
-            let key = Address::BOARD.into();
-            directory
-                .install(rank, Part { key, state: 0, listed: &ALWAYS_ZERO, extent: view.extent });
-        }
-        directory
+        let row = |view: &BoardView| {
+            let parts: [Sighting; 256] = std::array::from_fn(|_| Sighting::default());
+            // A board is a segment that is never listed.
+            parts[usize::from(Address::BOARD)].replace(Address::BOARD.into(), 0, view.extent);
+            Row { board: view.board, parts }
+        };
+        let parts = boards.iter().map(row).collect();
+        Self { rank, ranks, obituary, first, parts, boards, mappings: Mutex::default() }
     }
 
     /// Whether every rank shares memory with this one.
@@ -135,7 +126,7 @@ impl Directory {
         self.check_rank(rank)?;
         let extent = match self.boards.get(rank.wrapping_sub(self.first) as usize) {
             _ if key == 0 => return Err(Cause::UnknownSegment.into()),
-            Some(view) if key == Address::BOARD.into() => view.extent,
+            Some(view) if key == u32::from(Address::BOARD) => view.extent,
             Some(view) => {
                 self.map(place, view).map_err(|error| self.blame(rank, place.id(), error))?
             }
@@ -180,49 +171,43 @@ impl Directory {
     fn map(&self, place: Place, view: &BoardView) -> Result<Extent> {
         let mut mappings = self.mappings.lock().unwrap_or_else(PoisonError::into_inner);
         let (id, gone) = (place.id(), || Error::from(Cause::UnknownSegment));
-        let known = self.slot(place.rank, id).get();
-        if known.listed.load(Relaxed) == known.state {
-            return if known.key == place.key { Ok(known.extent) } else { Err(gone()) };
+        let (known, listed) = (self.slot(place.rank, id), view.board.state(id));
+        if known.is_listed(listed) {
+            return known.find(place.key, listed).ok_or_else(gone);
         }
-        self.slot(place.rank, id).set(&UNKNOWN);
         mappings.remove(&(place.rank, id)).into_iter().for_each(Mapping::retire);
 
+        let state = listed.load(Relaxed);
         let listing =
             view.board.find(id).filter(|it| Place::start(0, id, it.generation, 0).key == place.key);
         let listing = listing.filter(|_| place.rank != self.rank).ok_or_else(gone)?;
-        let extent = match listing.backing {
-            Backing::Bound { len, .. } => Extent { start: 0, len },
+        let mapping = match listing.backing {
+            Backing::Bound { .. } => None,
             Backing::File { descriptor, offset, len } => {
-                let mapping = view.owner.sibling(descriptor).map(offset, len);
-                // The descriptor meant this segment only if the segment was there throughout.
-                view.board.find(id).filter(|now| *now == listing).ok_or_else(gone)?;
-                mappings.entry((place.rank, id)).or_insert(mapping.map_err(setup)?).extent()
+                Some(view.owner.sibling(descriptor).map(offset, len))
             }
         };
-        self.note(place.rank, id, &listing, extent);
+        // The descriptor meant this segment only if the segment was there throughout.
+        view.board.find(id).filter(|_| listed.load(Relaxed) == state).ok_or_else(gone)?;
+        let extent = match mapping.transpose().map_err(setup)? {
+            Some(mapping) => mappings.entry((place.rank, id)).or_insert(mapping).extent(),
+            None => Extent { start: 0, len: listing.size() },
+        };
+        known.replace(place.key, state, extent);
         Ok(extent)
     }
 
-    /// Records a listed segment, at an `extent` whose addresses stay valid for good.
-    pub fn note(&self, rank: Rank, id: u8, listing: &Listing, extent: Extent) {
-        let listed = self.boards[(rank - self.first) as usize].board.state(id);
-        let key = Place::start(rank, id, listing.generation, 0).key;
-        self.install(rank, Part { key, state: listing.state(), listed, extent });
-    }
-
-    /// Lists a segment of this rank. No lookup can come between its two steps.
+    /// Lists a segment of this rank, at an `extent` whose addresses stay valid for good.
     pub fn list_own(&self, id: u8, listing: Listing, extent: Extent) {
+        // A lookup that comes between the two steps waits here.
         let _lookups = self.mappings.lock();
-        self.note(self.rank, id, &listing, extent);
         self.board().list(id, listing);
+        let key = Place::start(self.rank, id, listing.generation, 0).key;
+        self.slot(self.rank, id).replace(key, self.board().state(id).load(Relaxed), extent);
     }
 
-    fn install(&self, rank: Rank, part: Part) {
-        self.slot(rank, part.key as u8).set(Box::leak(Box::new(part)));
-    }
-
-    fn slot(&self, rank: Rank, id: u8) -> &Latest<'static, Part> {
-        &self.parts[(rank - self.first) as usize][usize::from(id)]
+    fn slot(&self, rank: Rank, id: u8) -> &Sighting {
+        &self.parts[(rank - self.first) as usize].parts[usize::from(id)]
     }
 
     #[inline(always)]

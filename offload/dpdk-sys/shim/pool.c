@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include <rte_errno.h>
+#include <rte_malloc.h>
 #include <rte_mbuf.h>
 #include <rte_mempool.h>
 
@@ -21,9 +22,8 @@ struct stack {
 
 static int stack_create(struct rte_mempool *pool)
 {
-    /* Whole cache lines, as the next pool belongs to another thread. */
-    size_t size = RTE_CACHE_LINE_ROUNDUP(sizeof(struct stack) + pool->size * sizeof(void *));
-    struct stack *stack = aligned_alloc(RTE_CACHE_LINE_SIZE, size);
+    /* This gives whole cache lines, and the next pool belongs to another thread. */
+    struct stack *stack = rte_malloc(NULL, sizeof *stack + pool->size * sizeof(void *), 0);
 
     if (stack == NULL)
         return -ENOMEM;
@@ -34,7 +34,7 @@ static int stack_create(struct rte_mempool *pool)
 
 static void stack_destroy(struct rte_mempool *pool)
 {
-    free(pool->pool_data);
+    rte_free(pool->pool_data);
 }
 
 static int stack_push(struct rte_mempool *pool, void *const *objects, unsigned count)

@@ -2,7 +2,6 @@
 
 use std::ffi::{CString, c_int};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, ptr};
 
 use crate::Error;
@@ -32,7 +31,8 @@ pub(crate) struct Eal {
 
 impl Eal {
     pub fn start(shim: Shim, arguments: &[String]) -> Result<Self, Error> {
-        static STARTED: AtomicBool = AtomicBool::new(false);
+        /// The addresses of the arguments and of their list, which a leak checker thereby finds.
+        static KEPT: OnceLock<Vec<usize>> = OnceLock::new();
         // Whoever asks for a log wants to read it.
         let quiet = !arguments.iter().any(|it| it.starts_with("--log-level"));
         let always = ["hydrant", "--no-telemetry", "--file-prefix=hydrant", "--log-level=error"];
@@ -42,9 +42,8 @@ impl Eal {
         let mut all = all.collect::<Result<Vec<_>, Error>>()?;
         let count = all.len();
         all.extend([ptr::null_mut(); 2]);
-        if STARTED.swap(true, Ordering::Relaxed) {
-            return Err(Error::AlreadyStarted);
-        }
+        let kept = all.iter().map(|it| it.addr()).chain([all.as_ptr().addr()]);
+        KEPT.set(kept.collect()).map_err(|_| Error::AlreadyStarted)?;
         // SAFETY: this is the process's only call. There are `count` C strings and two places more.
         let status = unsafe { (shim.start)(count as _, all.leak().as_mut_ptr(), quiet.into()) };
         let eal = Self { shim };

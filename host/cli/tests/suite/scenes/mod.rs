@@ -14,6 +14,7 @@ mod discord;
 mod endings;
 mod firmware;
 mod garbage;
+mod generations;
 mod impatient;
 mod large;
 mod limits;
@@ -48,6 +49,7 @@ const SCENES: &[Scene] = &[
     (firmware::failures::PROGRAMS, firmware::failures::trials),
     (firmware::service::PROGRAMS, firmware::service::trials),
     (garbage::PROGRAMS, garbage::trials),
+    (generations::PROGRAMS, generations::trials),
     (impatient::PROGRAMS, impatient::trials),
     (large::PROGRAMS, large::trials),
     (limits::PROGRAMS, limits::trials),
