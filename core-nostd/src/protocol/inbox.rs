@@ -191,6 +191,8 @@ impl<'a> Core<'a> {
             (_, id) => id,
         };
         let buffer = &mut self.buffers[id];
+        // A hole that no fragment fills must not show what another rank has left in the buffer.
+        buffer.bytes[buffer.len.min(start)..start].fill(0);
         buffer.bytes[start..end].copy_from_slice(bytes);
         buffer.len = buffer.len.max(end);
         buffer.missing -= 1;

@@ -76,3 +76,15 @@ fn bootstrap() {
 fn hostfile() {
     fuzz("hostfile", 3000);
 }
+
+/// Each file's name starts with its target's.
+#[test]
+fn inputs_that_once_failed() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/findings")).unwrap();
+    let tried = files.map(Result::unwrap).map(|file| {
+        let name = file.file_name().into_string().unwrap();
+        let target = TARGETS.iter().find(|it| name.starts_with(it.name)).unwrap();
+        limit::within_a_minute(move || try_input(target, &std::fs::read(file.path()).unwrap()));
+    });
+    assert!(tried.count() > 0);
+}

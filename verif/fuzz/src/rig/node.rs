@@ -138,13 +138,15 @@ impl<'a> Node<'a> {
     /// Empties its rings, and answers what the core waits for.
     pub fn attend(&mut self) -> Mail {
         let (mut mail, mut answers) = (Mail::default(), Vec::new());
+        // More than a ring holds. One that has been scribbled on can have no end.
+        let most = super::storage::SHAPE.capacity;
         for class in [Class::Request, Class::Reply] {
-            self.host.incoming[class as usize].drain(usize::MAX, |source, bytes| {
+            self.host.incoming[class as usize].drain(most, |source, bytes| {
                 mail.messages.push((source, class, bytes.to_vec()));
                 true
             });
         }
-        self.host.reports.drain(usize::MAX, |label, bytes| {
+        self.host.reports.drain(most, |label, bytes| {
             let chore = FromBytes::read_from_bytes(bytes).ok().filter(|_| label == Chore::LABEL);
             answers.extend(chore.map(|it| Record::chore_done(Chore::from_words(it).buckets)));
             match FromBytes::read_from_bytes(bytes).ok().and_then(Report::from_words) {
