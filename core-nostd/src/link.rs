@@ -27,6 +27,15 @@ pub trait Link {
     /// that a peer that has stopped reading cannot hold up the others.
     fn stage(&mut self, to: Rank, len: usize) -> &mut [u8];
 
+    /// Whether a frame of `len` bytes is better sent by [`send_gathered`](Self::send_gathered).
+    #[inline(always)]
+    fn gathers(&self, _len: usize) -> bool {
+        false
+    }
+
+    /// Sends, at once and after all that is staged, a frame that is `head` and then `tail`.
+    fn send_gathered(&mut self, _to: Rank, _head: &[u8], _tail: *const [u8]) {}
+
     /// Sends what was staged. Costs next to nothing when nothing was.
     fn flush(&mut self);
 

@@ -225,6 +225,11 @@ pub trait Memory {
         None
     }
 
+    /// Where `len` bytes at `at` are in this address space, for a link to read at once.
+    fn locate(&self, _at: Address, _len: usize) -> Option<*const [u8]> {
+        None
+    }
+
     /// Copies between two ranges that do not overlap.
     fn copy(&mut self, from: Address, to: Address, len: u64) -> Result<(), Fault> {
         self.check(from, len).and(self.check(to, len))?;

@@ -228,6 +228,11 @@ impl<M: Machine> Memory for Extents<M> {
         Some(Home { start: start as u64, len, is_lasting })
     }
 
+    #[inline]
+    fn locate(&self, at: Address, len: usize) -> Option<*const [u8]> {
+        Some(ptr::slice_from_raw_parts(self.find(at, len as u64).ok()?, len))
+    }
+
     /// Bound memory can start anywhere, so it is the final address that counts.
     #[inline]
     fn check_word(&self, at: Address, width: usize) -> Result<(), Fault> {

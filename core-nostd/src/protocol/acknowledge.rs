@@ -176,9 +176,14 @@ impl Core<'_> {
     }
 
     #[inline]
-    pub(super) fn seal(&mut self, frame: &mut [u8]) {
+    pub(super) fn count_sent(&mut self, len: usize) {
         self.counters.frames_sent += 1;
-        self.counters.bytes_sent += frame.len() as u64;
+        self.counters.bytes_sent += len as u64;
+    }
+
+    #[inline]
+    pub(super) fn seal(&mut self, frame: &mut [u8]) {
+        self.count_sent(frame.len());
         if !self.config.path.verifies {
             let checksum = crate::wire::checksum(frame);
             emit(frame, &checksum.to_le_bytes());

@@ -3,11 +3,12 @@
 use zerocopy::IntoBytes;
 
 use super::Core;
-use super::acknowledge::emit;
+use super::acknowledge::{Reports, emit};
 use super::calls::reply_head;
 use super::peer::Haste;
 use super::query::failure;
 use super::work::{Flight, FlightState, Transfer};
+use crate::link::MIN_MTU;
 use crate::table::{Id, NONE};
 use crate::wire::{
     FRAGMENT, Fragment, Header, Lane, ORDERED, PIECE, PORTION, Part, RECORD, RESULT, Record,
@@ -307,8 +308,6 @@ impl Core<'_> {
             ..self.header(peer, reports, len)
         };
 
-        let frame = link.stage(peer, len);
-        let mut room = self.emit_head(&header, reports, frame);
         if buffer == NONE {
             let Transfer { from, owner, .. } = self.works[work].transfer;
             // A collective's core copies, as a handler does, and needs no pin.
@@ -316,6 +315,15 @@ impl Core<'_> {
             {
                 self.fail_transfer(work, fault);
             }
+            if link.gathers(len)
+                && self.send_from_source((&header, reports), work, (offset, count), link, memory)
+            {
+                return;
+            }
+        }
+        let frame = link.stage(peer, len);
+        let mut room = self.emit_head(&header, reports, frame);
+        if buffer == NONE {
             if let Err(fault) = emit_transfer(&self.works[work].transfer, offset, room, memory) {
                 let transfer = &mut self.works[work].transfer;
                 transfer.is_own_fault |= transfer.fault.is_none();
@@ -339,6 +347,54 @@ impl Core<'_> {
         }
         self.seal(frame);
     }
+
+    /// Sends `count` bytes of a transfer without copying them into a frame, if that can be done.
+    #[inline(never)]
+    fn send_from_source(
+        &mut self,
+        (header, reports): (&Header, Reports),
+        work: Id,
+        (offset, count): (u64, usize),
+        link: &mut impl Link,
+        memory: &impl Memory,
+    ) -> bool {
+        let (transfer, len) = (self.works[work].transfer, usize::from(header.len.get()));
+        let is_plain =
+            self.config.path.verifies && transfer.fault.is_none() && transfer.shape.is_none();
+        let source = is_plain.then(|| memory.locate(transfer.from.plus(offset), count)).flatten();
+        let mut head = [0; MIN_MTU];
+        let (Some(source), Some(head)) = (source, head.get_mut(..len - count)) else {
+            return false;
+        };
+        let room = self.emit_head(header, reports, head);
+        describe_part(&transfer, offset, count, room);
+        link.send_gathered(header.target.get(), head, source);
+        self.count_sent(len);
+        true
+    }
+}
+
+/// Writes what goes in front of `count` bytes of a transfer. Returns its record, and the room behind.
+#[inline(always)]
+fn describe_part<'f>(
+    transfer: &Transfer,
+    offset: u64,
+    count: usize,
+    room: &'f mut [u8],
+) -> (Record, &'f mut [u8]) {
+    let Transfer { kind, tag, to, len, ref shape, .. } = *transfer;
+    let at = if kind == SCATTER { to } else { to.plus(offset) };
+    let record = Record::new(kind, at, tag, transfer.overhead() - RECORD + count);
+    let rest = match (kind, shape, record.emit(room)) {
+        (PIECE, _, rest) => emit(rest, (len - offset).as_bytes()),
+        (SCATTER, Some(shape), rest) => emit(
+            rest,
+            Part { grid: shape.remote, first: shape.first + offset / shape.remote.piece }
+                .as_bytes(),
+        ),
+        (.., rest) => rest,
+    };
+    (record, rest)
 }
 
 /// Fills `room` with the part of a transfer at `offset`, or with a record that stands for its failure.
@@ -349,18 +405,8 @@ fn emit_transfer(
     room: &mut [u8],
     memory: &impl Memory,
 ) -> Result<(), Fault> {
-    let Transfer { kind, tag, from, to, len, ref shape, fault, .. } = *transfer;
-    let at = if kind == SCATTER { to } else { to.plus(offset) };
-    let record = Record::new(kind, at, tag, room.len() - RECORD);
-    let data = match (kind, shape, record.emit(room)) {
-        (PIECE, _, rest) => emit(rest, (len - offset).as_bytes()),
-        (SCATTER, Some(shape), rest) => emit(
-            rest,
-            Part { grid: shape.remote, first: shape.first + offset / shape.remote.piece }
-                .as_bytes(),
-        ),
-        (.., rest) => rest,
-    };
+    let Transfer { kind, tag, from, ref shape, fault, .. } = *transfer;
+    let (record, data) = describe_part(transfer, offset, room.len() - transfer.overhead(), room);
     let outcome = match (fault, shape) {
         (Some(fault), _) => Err(fault),
         (None, Some(shape)) => shape.read(from, offset, data, memory),

@@ -24,6 +24,8 @@ mod readings;
 mod region;
 #[allow(unsafe_code)]
 mod ring;
+#[allow(unsafe_code)]
+mod shuttle;
 mod siding;
 #[cfg(target_has_atomic = "64")]
 mod sighting;
@@ -50,6 +52,7 @@ pub use readings::{Published, Readings};
 pub use region::ModelMemory;
 pub use region::Region;
 pub use ring::{BODY_AT, Consumer, Producer, ring_bytes};
+pub use shuttle::{Parcel, Shuttle};
 pub use siding::Siding;
 #[cfg(target_has_atomic = "64")]
 pub use sighting::Sighting;

@@ -1,6 +1,6 @@
 //! A rank's shared memory: one sparse file, and where everything lies in it.
 //!
-//! First a card's console and the panel; then the barrier's words and the mailboxes for messages and for steps,
+//! First a card's console and the panel; then the barrier's words, the shuttles and the mailboxes for messages and for steps,
 //! which neighbours map; then the endpoint and the workspace, which only the rank and its engine
 //! map; then the board; then the segments.
 
@@ -11,7 +11,8 @@ use hydrant_core::Rank;
 use hydrant_core::card::{Console, Map};
 use hydrant_core::message::max_encoded;
 use hydrant_core::shared::{
-    Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Readings, Region, Word,
+    Board, EndpointShape, EngineEnd, HostEnd, Mailbox, MailboxShape, Outbox, Readings, Region,
+    Shuttle, Word,
 };
 
 use crate::error::{SystemError, failed};
@@ -40,6 +41,8 @@ pub(crate) const FRONT_AT: u64 = PANEL_AT + SEGMENT_ALIGN;
 const _: () =
     assert!(Console::BYTES as u64 <= PANEL_AT && size_of::<Panel>() as u64 <= SEGMENT_ALIGN);
 const GATE_BYTES: usize = 16 << 10;
+/// There is one for each later rank of a node, whose size the gate limits in the same way.
+const SHUTTLE_BYTES: usize = GATE_BYTES / 4 * Shuttle::BYTES;
 /// No part of an arena is used twice, so it is as long as a file can be.
 const ARENA_BYTES: u64 = 1 << 62;
 
@@ -65,13 +68,13 @@ impl Layout {
     }
 
     pub(crate) fn front_bytes(self) -> u64 {
-        (GATE_BYTES + 2 * self.mailbox().bytes()) as u64
+        (GATE_BYTES + SHUTTLE_BYTES + 2 * self.mailbox().bytes()) as u64
     }
 
-    /// The barrier's words, and the mailboxes.
-    pub(crate) fn cut_front(self, mut front: Region<'_>) -> (Region<'_>, [Region<'_>; 2]) {
+    pub(crate) fn cut_front(self, mut front: Region<'_>) -> Front<'_> {
+        let (gate, shuttles) = (front.cut(GATE_BYTES).words(), front.cut(SHUTTLE_BYTES));
         let mailbox = self.mailbox().bytes();
-        (front.cut(GATE_BYTES), [front.cut(mailbox), front.cut(mailbox)])
+        Front { gate, shuttles, mailboxes: [front.cut(mailbox), front.cut(mailbox)] }
     }
 
     fn steps_at(self) -> u64 {
@@ -94,6 +97,13 @@ impl Layout {
     pub fn first_segment(self) -> u64 {
         (self.board_at() + POSTBOX.end).next_multiple_of(SEGMENT_ALIGN)
     }
+}
+
+/// The part of an arena that all its neighbours write to.
+pub(crate) struct Front<'a> {
+    pub gate: &'a [Word],
+    pub shuttles: Region<'a>,
+    pub mailboxes: [Region<'a>; 2],
 }
 
 /// A rank's own arena, or another's.
@@ -128,8 +138,10 @@ impl Arena {
         let file = memory_file(NAME, ARENA_BYTES.min(largest_file()).max(layout.first_segment()))?;
         let arena = Self { handle: Handle::of(&file), file: file.into(), layout };
         // SAFETY: the file is new, and this is the only call that makes these ends of it.
-        let mailboxes =
-            arena.front()?.1.map(|region| unsafe { Mailbox::new(region, layout.mailbox()) });
+        let mailboxes = arena
+            .front()?
+            .mailboxes
+            .map(|region| unsafe { Mailbox::new(region, layout.mailbox()) });
         let region = with_endpoint.then(|| arena.endpoint()).transpose()?;
         // SAFETY: as above.
         let endpoint = region.map(|region| unsafe { HostEnd::new(region, layout.endpoint()) });
@@ -167,7 +179,7 @@ impl Arena {
         has_endpoint: bool,
     ) -> Result<(&'static Panel, Readings<'static>), SystemError> {
         let mapping = Mapping::new(&self.file, PANEL_AT, size_of::<Panel>() as u64)?;
-        let panel = Panel::of(Box::leak(Box::new(mapping)));
+        let panel = Panel::of(mapping.keep());
         panel.show(label, self.layout.payload, has_endpoint);
         let endpoint = has_endpoint.then(|| self.endpoint()).transpose()?;
         Ok((panel, endpoint.map_or(panel.readings(), |it| self.layout.endpoint().readings(it))))
@@ -213,16 +225,17 @@ impl Arena {
         })
     }
 
-    /// The barrier's words, and `sender`'s ways into the mailboxes.
+    /// Its front, and `sender`'s ways into the mailboxes there.
     pub(crate) fn visit(
         &self,
         sender: Rank,
-    ) -> Result<(&'static [Word], [Outbox<'static>; 2]), SystemError> {
-        let (gate, mailboxes) = self.front()?;
+    ) -> Result<(Front<'static>, [Outbox<'static>; 2]), SystemError> {
+        let front = self.front()?;
         // SAFETY: every process uses these parts of an arena as mailboxes of this shape.
-        let outboxes =
-            mailboxes.map(|region| unsafe { Outbox::new(region, self.layout.mailbox(), sender) });
-        Ok((gate.words(), outboxes))
+        let outboxes = front
+            .mailboxes
+            .map(|region| unsafe { Outbox::new(region, self.layout.mailbox(), sender) });
+        Ok((front, outboxes))
     }
 
     pub(crate) fn engine_end(&self) -> Result<EngineEnd<'static>, SystemError> {
@@ -231,7 +244,7 @@ impl Arena {
             .map_err(|error| failed("serve a rank")(std::io::Error::other(error)))
     }
 
-    fn front(&self) -> Result<(Region<'static>, [Region<'static>; 2]), SystemError> {
+    fn front(&self) -> Result<Front<'static>, SystemError> {
         let front = Mapping::new(&self.file, FRONT_AT, self.layout.front_bytes())?.keep();
         Ok(self.layout.cut_front(front))
     }

@@ -19,6 +19,7 @@ mod lock;
 mod machine;
 #[allow(unsafe_code)]
 mod mapping;
+#[allow(unsafe_code)]
 mod neighbours;
 mod network;
 mod obituary;

@@ -1,13 +1,15 @@
-//! The ranks that share memory with this one: their mailboxes, boards, bells and barrier.
+//! The ranks that share memory with this one: their mailboxes, shuttles, boards, bells and barrier.
 
 use hydrant_core::Rank;
-use hydrant_core::message::{Class, Message, max_encoded};
-use hydrant_core::shared::{BODY_AT, Gate, Outbox};
+use hydrant_core::message::{Class, Message, Payload, max_encoded};
+use hydrant_core::shared::{BODY_AT, Gate, Outbox, Parcel, Region, Shuttle};
 
 use crate::{Arena, BellPull, BoardView, Layout, SystemError};
 
 /// Polls between looks for a ring to give back.
 const TIDY_EVERY: u64 = 256;
+/// Each costs every poll a load, so only the first ranks that this one converses with get one.
+const MOST_SHUTTLES: usize = 8;
 
 /// A rank whose memory this one maps.
 pub struct Neighbour {
@@ -15,8 +17,10 @@ pub struct Neighbour {
     bell: BellPull,
     largest_reply: usize,
     view: BoardView,
+    /// Those of its shuttles that lead to later ranks.
+    shuttles: Region<'static>,
     is_lost: bool,
-    /// It is lost, or the job is traced.
+    /// It is lost, the job is traced, or it has the turn.
     is_slow: bool,
 }
 
@@ -67,6 +71,11 @@ pub struct Neighbourhood {
     first: Rank,
     neighbours: Vec<Neighbour>,
     gate: Gate<'static>,
+    own: Rank,
+    shuttles: heapless::Vec<(Rank, Shuttle<'static>), MOST_SHUTTLES>,
+    /// The shuttle to the rank that has just been heard from, whose next message may take it.
+    turn: Option<usize>,
+    is_traced: bool,
 }
 
 impl Neighbourhood {
@@ -80,19 +89,28 @@ impl Neighbourhood {
         let (count, mut arrivals, mut neighbours) = (members.len(), None, Vec::new());
         for member in members {
             let (arena, bell) = member?;
-            let (words, outboxes) = arena.visit(own)?;
-            arrivals.get_or_insert(&words[..count]);
+            let (front, outboxes) = arena.visit(own)?;
+            arrivals.get_or_insert(&front.gate[..count]);
             neighbours.push(Neighbour {
                 outboxes,
                 bell,
                 largest_reply: max_encoded(layout.payload),
                 view: arena.board()?,
+                shuttles: front.shuttles,
                 is_lost: false,
                 is_slow: false,
             });
         }
         let gate = Gate::new(arrivals.unwrap_or_default(), (own - first) as usize);
-        Ok(Self { first, neighbours, gate })
+        Ok(Self {
+            first,
+            neighbours,
+            gate,
+            own,
+            shuttles: heapless::Vec::new(),
+            turn: None,
+            is_traced: false,
+        })
     }
 
     /// Their boards, in order of rank.
@@ -106,7 +124,7 @@ impl Neighbourhood {
         self.neighbours.get_mut(rank.wrapping_sub(self.first) as usize).filter(|it| !it.is_lost)
     }
 
-    /// The same, unless all sends are to take the [slow way](Self::slow_down).
+    /// The same, unless the next message to it is for [`send`](Self::send) to decide on.
     #[inline(always)]
     pub fn quick(&mut self, rank: Rank) -> Option<&mut Neighbour> {
         self.neighbours.get_mut(rank.wrapping_sub(self.first) as usize).filter(|it| !it.is_slow)
@@ -114,7 +132,102 @@ impl Neighbourhood {
 
     /// From now on `quick` finds nobody. Tracing thereby costs a send nothing while it is off.
     pub fn slow_down(&mut self) {
+        self.is_traced = true;
         self.neighbours.iter_mut().for_each(|neighbour| neighbour.is_slow = true);
+    }
+
+    /// Sends by shuttle or by mailbox. Gives `None` if `to` is no neighbour, or else whether there was room.
+    #[inline(always)]
+    pub fn send(&mut self, class: Class, to: Rank, message: &Message) -> Option<bool> {
+        self.get(to)?;
+        let turn = self.turn.filter(|&index| self.shuttles[index].0 == to);
+        // A draft's bytes are in the mailbox.
+        let is_shuttled = turn.is_some_and(|index| {
+            !matches!(message.payload, Payload::Prepared(..))
+                && self.shuttles[index].1.send(
+                    class,
+                    message.encoded_len(Shuttle::BODY_AT),
+                    #[inline(always)]
+                    |out| message.encode(out, Shuttle::BODY_AT),
+                )
+        });
+        if turn.is_some() {
+            self.end_turn();
+        }
+        let neighbour = self.get(to)?;
+        if is_shuttled {
+            neighbour.bell.ring();
+        }
+        Some(is_shuttled || neighbour.send(class, message))
+    }
+
+    /// Whether any shuttle has a message.
+    #[inline(always)]
+    pub fn has_parcels(&self) -> bool {
+        self.shuttles.iter().any(|(_, shuttle)| !shuttle.is_empty())
+    }
+
+    /// The rank at the other end of each shuttle, by index.
+    #[inline(always)]
+    pub fn partner(&self, index: usize) -> Option<Rank> {
+        self.shuttles.get(index).map(|it| it.0)
+    }
+
+    /// Takes a shuttle's message, unless it is a request for whose reply `has_room` says no.
+    /// That is given the sender, if it is still a neighbour.
+    #[inline(always)]
+    pub fn take_parcel(
+        &mut self,
+        index: usize,
+        has_room: impl FnOnce(Option<&mut Neighbour>) -> bool,
+    ) -> Option<(Class, Parcel)> {
+        let (rank, shuttle) = &mut self.shuttles[index];
+        let sender =
+            Some(&mut self.neighbours[(*rank - self.first) as usize]).filter(|it| !it.is_lost);
+        let taken = shuttle.take(|class| class == Class::Reply || has_room(sender))?;
+        self.give_turn(index);
+        Some(taken)
+    }
+
+    /// Call after a poll that has taken just one message from the mailboxes. That looks like a
+    /// conversation, which a shuttle makes quicker. A stream would only be held up by one.
+    #[inline(never)]
+    pub fn hear_lone(&mut self, source: Rank) {
+        let known = self.shuttles.iter().position(|it| it.0 == source);
+        known
+            .or_else(|| self.open_shuttle(source))
+            .into_iter()
+            .for_each(|index| self.give_turn(index));
+    }
+
+    #[cold]
+    fn open_shuttle(&mut self, partner: Rank) -> Option<usize> {
+        if partner == self.own || self.shuttles.is_full() || self.get(partner).is_none() {
+            return None;
+        }
+        let [earlier, later] =
+            [self.own.min(partner), self.own.max(partner)].map(|it| (it - self.first) as usize);
+        let mut lines = self.neighbours[earlier].shuttles;
+        lines.cut(later * Shuttle::BYTES);
+        // SAFETY: the line is this pair's alone, and each of the two opens its end once.
+        let shuttle = unsafe { Shuttle::open(lines.cut(Shuttle::BYTES), self.own < partner) };
+        self.shuttles.push((partner, shuttle)).ok().map(|()| self.shuttles.len() - 1)
+    }
+
+    #[inline(always)]
+    fn give_turn(&mut self, index: usize) {
+        self.end_turn();
+        self.turn = Some(index);
+        self.neighbours[(self.shuttles[index].0 - self.first) as usize].is_slow = true;
+    }
+
+    /// From now on every message goes by mailbox, until a lone one has come.
+    #[inline(always)]
+    pub fn end_turn(&mut self) {
+        if let Some(index) = self.turn.take() {
+            let neighbour = &mut self.neighbours[(self.shuttles[index].0 - self.first) as usize];
+            neighbour.is_slow = neighbour.is_lost || self.is_traced;
+        }
     }
 
     /// Enters the neighbours' barrier.

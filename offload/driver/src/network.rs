@@ -153,6 +153,18 @@ impl Link for Network {
         }
     }
 
+    #[inline(always)]
+    fn gathers(&self, len: usize) -> bool {
+        matches!(&self.port, Port::Udp(link) if link.gathers(len))
+    }
+
+    fn send_gathered(&mut self, to: Rank, head: &[u8], tail: *const [u8]) {
+        self.staged = true;
+        if let Port::Udp(link) = &mut self.port {
+            link.send_gathered(to, head, tail);
+        }
+    }
+
     #[inline]
     fn flush(&mut self) {
         match &mut self.port {

@@ -268,6 +268,10 @@ impl Memory for ArenaWindow {
         self.extents.home(at)
     }
 
+    fn locate(&self, at: Address, len: usize) -> Option<*const [u8]> {
+        self.extents.locate(at, len).filter(|_| !self.is_bound(at))
+    }
+
     fn is_pinned_by_host(&self, at: Address) -> bool {
         self.is_bound(at)
     }

@@ -24,8 +24,8 @@ mod workspace;
 
 use hydrant_core::Counters;
 use hydrant_core::collective::Choice;
-use hydrant_core::message::Class;
-use hydrant_core::shared::{Board, Mailbox};
+use hydrant_core::message::{Class, Message};
+use hydrant_core::shared::{Board, Mailbox, Shuttle};
 use hydrant_offload::panel::Count;
 use hydrant_offload::{Subscriber, thread_id};
 
@@ -102,11 +102,13 @@ impl Runtime {
     pub fn poll(&mut self, directory: &Directory, delayed: bool) -> Turn {
         self.router.neighbourhood.tick(self.router.panel.polls.add(1));
         let has_losses = self.take_losses();
-        let mut turn = if self.mailboxes.iter().all(Mailbox::is_empty) {
-            Turn::default()
-        } else {
-            self.poll_mailboxes(directory)
-        };
+        let mut turn = Turn::default();
+        if self.router.neighbourhood.has_parcels() {
+            self.poll_shuttles(directory, &mut turn);
+        }
+        if !self.mailboxes.iter().all(Mailbox::is_empty) {
+            self.poll_mailboxes(directory, &mut turn);
+        }
         if !self.router.remote.is_idle() {
             turn.moved |= self.poll_remote(directory, delayed);
         }
@@ -132,31 +134,51 @@ impl Runtime {
     }
 
     #[inline(never)]
-    fn poll_mailboxes(&mut self, directory: &Directory) -> Turn {
-        let Self { router, handlers, mailboxes: [requests, replies], .. } = self;
-        let mut backed_up = false;
+    fn poll_shuttles(&mut self, directory: &Directory, turn: &mut Turn) {
+        let (Self { router, handlers, .. }, mut index) = (self, 0);
+        while let Some(source) = router.neighbourhood.partner(index) {
+            let Router { neighbourhood, remote, .. } = router;
+            let taken = neighbourhood.take_parcel(index, |sender| {
+                let has_room = remote.reserve_reply(source, sender);
+                turn.backed_up |= !has_room;
+                has_room
+            });
+            if let Some((class, parcel)) = taken {
+                let message = Message::decode(&parcel.body, Shuttle::BODY_AT).map(|it| it.0);
+                handlers.run(class, source, message, router, directory);
+                if class == Class::Request {
+                    router.end_reply(source);
+                }
+                turn.moved = true;
+            }
+            index += 1;
+        }
+    }
+
+    #[inline(never)]
+    fn poll_mailboxes(&mut self, directory: &Directory, turn: &mut Turn) {
+        let (Self { router, handlers, mailboxes: [requests, replies], .. }, mut last) = (self, 0);
         let replies = replies.drain(BURST, |source, bytes| {
             handlers.run_encoded(Class::Reply, source, bytes, router, directory);
+            last = source;
             true
         });
         let requests = requests.drain(BURST, |source, bytes| {
-            // The reply to a neighbour that is gone goes to the core, which throws it away.
-            let has_room = match router.neighbourhood.get(source) {
-                Some(neighbour) => neighbour.reserve_reply(),
-                None => router.remote.fate(source).is_none() || router.remote.can_reply(source),
-            };
-            if !has_room {
-                backed_up = true;
+            if !router.remote.reserve_reply(source, router.neighbourhood.get(source)) {
+                turn.backed_up = true;
                 return false;
             }
             handlers.run_encoded(Class::Request, source, bytes, router, directory);
-            match router.neighbourhood.get(source) {
-                Some(neighbour) => neighbour.settle(Class::Reply),
-                None => router.remote.push(source),
-            }
+            router.end_reply(source);
+            last = source;
             true
         });
-        Turn { moved: replies + requests > 0, streamed: requests, backed_up, among_threads: false }
+        match replies + requests {
+            0 => return,
+            1 if !turn.moved => router.neighbourhood.hear_lone(last),
+            _ => router.neighbourhood.end_turn(),
+        }
+        (turn.moved, turn.streamed) = (true, requests);
     }
 
     #[inline(never)]

@@ -2,8 +2,8 @@
 
 use hydrant_core::Rank;
 use hydrant_core::message::{Class, Message};
-use hydrant_offload::Neighbourhood;
 use hydrant_offload::panel::Panel;
+use hydrant_offload::{Neighbour, Neighbourhood};
 
 use super::{Goal, Remote, Tag};
 
@@ -53,16 +53,22 @@ impl Router {
 
     #[inline(never)]
     fn send_otherwise(&mut self, class: Class, to: Rank, message: Message) -> bool {
-        let Some(tracer) = self.remote.tracer else { return self.remote.send(class, to, message) };
-        let at = hydrant_boot::trace::now();
-        let sent = match self.neighbourhood.get(to) {
-            Some(neighbour) => neighbour.send(class, &message),
-            None => self.remote.send(class, to, message),
-        };
-        if sent {
+        let traced = self.remote.tracer.map(|tracer| (tracer, hydrant_boot::trace::now()));
+        let sent = self.neighbourhood.send(class, to, &message);
+        let sent = sent.unwrap_or_else(|| self.remote.send(class, to, message));
+        if let (Some((tracer, at)), true) = (traced, sent) {
             tracer.message(at, class, to, &message);
         }
         sent
+    }
+
+    /// Call after a request from a mailbox or a shuttle has been handled.
+    #[inline(always)]
+    pub(super) fn end_reply(&mut self, to: Rank) {
+        match self.neighbourhood.get(to) {
+            Some(neighbour) => neighbour.settle(Class::Reply),
+            None => self.remote.push(to),
+        }
     }
 
     /// The room for a message's payload, which stays the same until `end_draft`.
@@ -95,5 +101,18 @@ impl Router {
             .get(rank)
             .filter(|_| self.remote.tags.outcome(tag, Goal::Finished) == Some(Ok(())));
         neighbour.map(|neighbour| neighbour.notify(slot, value)).is_some()
+    }
+}
+
+impl Remote {
+    /// Makes sure of room for the reply to a request that has come through shared memory.
+    ///
+    /// The reply to a neighbour that is gone goes to the core, which throws it away.
+    #[inline(always)]
+    pub(super) fn reserve_reply(&mut self, to: Rank, neighbour: Option<&mut Neighbour>) -> bool {
+        match neighbour {
+            Some(neighbour) => neighbour.reserve_reply(),
+            None => self.fate(to).is_none() || self.can_reply(to),
+        }
     }
 }

@@ -9,13 +9,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hydrant_core::Rank;
-use hydrant_core::shared::{Readings, Slate, Word};
+use hydrant_core::shared::{Readings, Region, Slate, Word};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub use self::sample::{Sample, SampleError, arenas_of};
 use self::waits::Waits;
 pub use self::waits::{Posting, Wait, Whom};
-use crate::Mapping;
 
 const MAGIC: [u8; 4] = *b"HYPN";
 /// It also stands for the layouts of the mailboxes and the endpoint, which a reader looks into.
@@ -95,11 +94,11 @@ impl Label {
 }
 
 impl Panel {
-    /// `mapping` is of a panel's place in an arena.
-    pub(crate) fn of(mapping: &Mapping) -> &Self {
-        assert!(mapping.extent().len >= size_of::<Self>() as u64);
-        // SAFETY: it starts on a page, is long enough, and is all atomics, which any bytes are.
-        unsafe { &*mapping.extent().at(0).cast() }
+    /// `region` is a panel's place in an arena.
+    pub(crate) fn of(region: Region<'_>) -> &Self {
+        assert!(region.size() >= size_of::<Self>());
+        // SAFETY: it is aligned, long enough, and all atomics, which any bytes are.
+        unsafe { &*region.as_ptr().cast() }
     }
 
     /// Readers pass it over until then.

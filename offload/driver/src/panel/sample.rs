@@ -75,7 +75,7 @@ impl Sample {
             Mapping::new(&file, at, len as u64).map_err(|_| SampleError::Absent)
         };
         let mapping = map(PANEL_AT, size_of::<Panel>())?;
-        let panel = Panel::of(&mapping);
+        let panel = Panel::of(mapping.region());
         let label: Label = Slate::new(&panel.label).load();
         if label.magic == MAGIC && label.version != VERSION {
             return Err(SampleError::Version(label.version));
@@ -86,7 +86,7 @@ impl Sample {
         let layout = Layout { payload: label.payload as usize };
         let (mailbox, endpoint) = (layout.mailbox(), layout.endpoint());
         let front = map(arena::FRONT_AT, layout.front_bytes() as usize)?;
-        let mailboxes = layout.cut_front(front.region()).1;
+        let mailboxes = layout.cut_front(front.region()).mailboxes;
         let mut unread = mailboxes.into_iter().map(|region| mailbox.backlog(region)).sum();
         let ((counters, outlook), unserved) = if label.is_offloaded() {
             let mapping = map(layout.endpoint_at(), endpoint.bytes())?;

@@ -22,4 +22,6 @@ mod mailbox;
 mod offer;
 mod ring;
 mod service;
+#[allow(unsafe_code)]
+mod shuttle;
 mod turnstile;

@@ -117,6 +117,16 @@ impl Link for UdpLink {
         self.sender.stage(&self.socket, to, len)
     }
 
+    /// Smaller frames gain more by leaving in runs.
+    #[inline(always)]
+    fn gathers(&self, len: usize) -> bool {
+        2 * len > MAX_DATAGRAM
+    }
+
+    fn send_gathered(&mut self, to: Rank, head: &[u8], tail: *const [u8]) {
+        self.sender.send_gathered(&self.socket, to, [head, tail]);
+    }
+
     #[inline]
     fn flush(&mut self) {
         self.sender.flush(&self.socket);

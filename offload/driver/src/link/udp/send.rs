@@ -23,6 +23,13 @@ struct Station {
     connected: Option<UdpSocket>,
 }
 
+impl Station {
+    /// The socket to send from, and the address if that needs one.
+    fn way<'a>(&'a self, shared: &'a UdpSocket) -> (&'a UdpSocket, Option<SocketAddrV4>) {
+        self.connected.as_ref().map_or((shared, Some(self.address)), |socket| (socket, None))
+    }
+}
+
 /// Frames for one station, end to end. All have the same length, but the last may be shorter.
 #[derive(Clone, Copy, Default)]
 struct Run {
@@ -105,6 +112,14 @@ impl Sender {
         }
     }
 
+    pub(super) fn send_gathered(&mut self, shared: &UdpSocket, to: Rank, parts: [*const [u8]; 2]) {
+        self.flush(shared);
+        if let Some(&station) = self.station_of.get(to as usize) {
+            let (socket, to) = self.stations[station as usize].way(shared);
+            let _ = sys::send(socket.as_fd(), to, parts, None);
+        }
+    }
+
     /// Closes a run. Whatever the kernel refuses is lost, like any datagram.
     fn send(&mut self, shared: &UdpSocket, slot: usize) {
         self.open &= !(1 << slot);
@@ -113,10 +128,7 @@ impl Sender {
             return;
         };
         let bytes = &self.buffers[slot].0[..run.bytes];
-        let (socket, to) = match &station.connected {
-            Some(socket) => (socket, None),
-            None => (shared, Some(station.address)),
-        };
+        let (socket, to) = station.way(shared);
         let send_frame = |frame| {
             let _ = match to {
                 None => rustix::net::send(socket, frame, SendFlags::empty()),
@@ -127,7 +139,7 @@ impl Sender {
             return send_frame(bytes);
         }
         if self.gso {
-            match sys::send_run(socket.as_fd(), to, bytes, run.frame_len as u16) {
+            match sys::send(socket.as_fd(), to, [bytes], Some(run.frame_len as u16)) {
                 Err(Errno::INVAL | Errno::IO | Errno::MSGSIZE | Errno::OPNOTSUPP) => {
                     self.gso = false;
                 }

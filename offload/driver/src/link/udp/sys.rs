@@ -50,24 +50,27 @@ pub(super) fn disable_checksums(socket: BorrowedFd<'_>) {
     assert!(set_option(socket, libc::SOL_SOCKET, libc::SO_NO_CHECK, 1));
 }
 
-/// Sends `run` as datagrams of `frame_len` bytes. A connected socket needs no `to`.
-pub(super) fn send_run(
+/// Sends `parts` as one datagram, or as many of `frame_len` bytes. A connected socket needs no `to`.
+pub(super) fn send<const N: usize>(
     socket: BorrowedFd<'_>,
     to: Option<SocketAddrV4>,
-    run: &[u8],
-    frame_len: u16,
+    parts: [*const [u8]; N],
+    frame_len: Option<u16>,
 ) -> Result<(), Errno> {
-    let mut data = libc::iovec { iov_base: run.as_ptr().cast_mut().cast(), iov_len: run.len() };
+    let mut data =
+        parts.map(|it| libc::iovec { iov_base: it.cast_mut().cast(), iov_len: it.len() });
     // SAFETY: both are integers and pointers, for which zero is valid.
     let (mut message, mut control): (libc::msghdr, Control<u16>) = unsafe { mem::zeroed() };
     control.header.cmsg_len = (size_of::<libc::cmsghdr>() + size_of::<u16>()) as _;
     control.header.cmsg_level = libc::SOL_UDP;
     control.header.cmsg_type = libc::UDP_SEGMENT;
-    control.value = frame_len;
-    message.msg_iov = &raw mut data;
-    message.msg_iovlen = 1;
-    message.msg_control = (&raw mut control).cast();
-    message.msg_controllen = size_of_val(&control) as _;
+    message.msg_iov = data.as_mut_ptr();
+    message.msg_iovlen = N as _;
+    if let Some(frame_len) = frame_len {
+        control.value = frame_len;
+        message.msg_control = (&raw mut control).cast();
+        message.msg_controllen = size_of_val(&control) as _;
+    }
     let mut name = to.map(|to| libc::sockaddr_in {
         sin_family: libc::AF_INET as _,
         sin_port: to.port().to_be(),
@@ -78,7 +81,7 @@ pub(super) fn send_run(
         message.msg_namelen = size_of_val(name) as _;
         message.msg_name = (&raw mut *name).cast();
     }
-    // SAFETY: `message` points only to `run` and to locals, with their true lengths.
+    // SAFETY: `message` points to locals, and to parts that the kernel checks and only reads.
     if unsafe { libc::sendmsg(socket.as_raw_fd(), &message, 0) } >= 0 {
         return Ok(());
     }
