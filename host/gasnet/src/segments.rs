@@ -3,8 +3,9 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::OnceLock;
 
-use hydrant::{GlobalPtr, Job, Rank, SegmentOptions};
+use hydrant::{AddressSpace, GlobalPtr, Job, Rank, SegmentOptions};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::environment::segment_limit;
@@ -98,8 +99,11 @@ impl Peers {
 
     pub fn expose_if_everything(&self, job: &'static Job) -> hydrant::Result<()> {
         if self.is_everything {
+            // A leak checker would not find it anywhere else.
+            static SPACE: OnceLock<AddressSpace> = OnceLock::new();
             // SAFETY: a client that is built for this mode has promised what the call asks.
-            let space = Box::leak(Box::new(unsafe { job.expose_everything() }?));
+            let exposed = unsafe { job.expose_everything() }?;
+            let space = SPACE.get_or_init(|| exposed);
             let own = Notice { owner: 0, size: usize::MAX, start: space.pointer(ptr::null_mut()) };
             (0..).zip(job.world().gather_all(own)?).for_each(|(rank, it)| self.set(job, rank, it));
         }

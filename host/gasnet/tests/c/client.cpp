@@ -51,5 +51,6 @@ int main(int argc, char **argv)
     CHECK(back[0] == 4.5 && std::count(back.begin(), back.end(), 1.5) == 49);
 
     gex_Event_Wait(gex_Coll_BarrierNB(tm, 0));
+    gex_AD_Destroy(ad);
     printf("%u the end\n", me);
 }
