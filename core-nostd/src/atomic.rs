@@ -15,8 +15,18 @@ pub enum Number {
     F64,
 }
 
+impl Number {
+    #[inline(always)]
+    pub(crate) const fn width(self) -> usize {
+        match self {
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+}
+
 /// What is done to the word. Integers wrap, and a float's minimum and maximum pass over NaN.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 #[repr(u8)]
 #[allow(missing_docs)]
 pub enum Verb {
@@ -70,7 +80,7 @@ impl Atomic {
     /// The word's size in bytes.
     #[inline(always)]
     pub const fn width(&self) -> usize {
-        if matches!(self.number, Number::I32 | Number::U32 | Number::F32) { 4 } else { 8 }
+        self.number.width()
     }
 
     /// Whether the word holds an integer.
@@ -139,14 +149,10 @@ impl Atomic {
 
     #[inline]
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        use {Number::*, Verb::*};
-        const VERBS: [Verb; 11] =
-            [Add, Subtract, Multiply, Min, Max, And, Or, Xor, Swap, CompareSwap, Get];
-        const NUMBERS: [Number; 6] = [I32, U32, F32, I64, U64, F64];
-        let ([verb, number], rest) = bytes.split_first_chunk()?;
-        let (verb, number) = (*VERBS.get(usize::from(*verb))?, *NUMBERS.get(usize::from(*number))?);
+        let (verb, rest) = Verb::try_read_from_prefix(bytes).ok()?;
+        let (number, rest) = Number::try_read_from_prefix(rest).ok()?;
         let (operand, rest) = rest.split_first_chunk()?;
-        let expected = if verb == CompareSwap { *rest.first_chunk()? } else { [0; 8] };
+        let expected = if verb == Verb::CompareSwap { *rest.first_chunk()? } else { [0; 8] };
         Some(Self {
             verb,
             number,

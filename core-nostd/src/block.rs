@@ -54,6 +54,11 @@ impl<'a> Block<'a> {
         Some(unsafe { core::slice::from_raw_parts_mut(start, count) })
     }
 
+    /// A place for one value, which is never dropped.
+    pub(crate) fn place<T>(&mut self, value: T) -> Option<&'a mut T> {
+        Some(self.table(1, MaybeUninit::uninit)?.first_mut()?.write(value))
+    }
+
     pub(crate) fn bytes(&mut self, len: usize) -> Option<&'a mut [u8]> {
         let piece = self.cut(len)?;
         if !self.initialised {

@@ -1,5 +1,6 @@
 //! Damages a stream of frames on purpose, from a seed.
 
+use crate::collective::{GOLDEN, mix};
 use crate::link::MAX_MTU;
 
 /// How many frames can be held back at once.
@@ -86,9 +87,8 @@ impl<'a> Injector<'a> {
 
     /// SplitMix64.
     fn draw(&mut self) -> u64 {
-        self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.random ^ self.random >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        let drawn = mix(0, self.random);
+        self.random = self.random.wrapping_add(GOLDEN);
+        drawn
     }
 }

@@ -96,10 +96,7 @@ impl Kernel {
     /// The bytes of one number.
     #[inline(always)]
     pub const fn width(self) -> usize {
-        match self.number {
-            Number::I32 | Number::U32 | Number::F32 => 4,
-            Number::I64 | Number::U64 | Number::F64 => 8,
-        }
+        self.number.width()
     }
 
     /// Combines each number of `into` with that of `right`, as far as both reach.

@@ -23,10 +23,13 @@ pub use order::{Event, Order, Report, Ticket};
 pub use roster::{Members, Roster};
 pub use verdict::{Dispute, Signature, Verdict};
 
+/// SplitMix64's step.
+pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// Folds `value` into a hash that every rank computes alike (the finaliser of SplitMix64).
 #[inline]
 pub const fn mix(hash: u64, value: u64) -> u64 {
-    let mut x = (hash.rotate_left(23) ^ value).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mut x = (hash.rotate_left(23) ^ value).wrapping_add(GOLDEN);
     x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     x ^ x >> 31

@@ -8,7 +8,6 @@ use super::{Core, Declined, Queued};
 use crate::handler::bpf::{MAX_CONSTANTS, MAX_INSTRUCTIONS, Program, Stack};
 use crate::handler::{Call, Ending, Licence, MAX_BUDGET, MAX_BYTES, MAX_HANDLERS, Native, sandbox};
 use crate::message::{MAX_ARGS, Message, Payload};
-use crate::table::NONE;
 use crate::wire::{CALL, Lane, PASSING, RECORD, REPLY, Record};
 use crate::{Address, Block, Fault, Limits, Memory, Rank};
 
@@ -208,7 +207,7 @@ impl Core<'_> {
                 buffer.bytes[..len].copy_from_slice(&reply[..len]);
                 (buffer.len, buffer.reply_to) = (len, Some(ticket));
             });
-            self.peers[peer as usize].outbound[Lane::Data as usize].open = NONE;
+            self.close_packet(peer, Lane::Data);
             packet
         };
         self.handlers.reply = reply;

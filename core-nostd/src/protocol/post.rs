@@ -122,7 +122,7 @@ impl<'a> Core<'a> {
             Operation::Call { handler, args, payload, reply } => {
                 let (into, len) = (reply.map(|it| it.0), reply.map_or(0, |it| it.1.into()));
                 into.map(|into| memory.check(into, REPLY_HEAD as u64 + len)).transpose()?;
-                self.call(peer, handler, (args, payload), Wanted { tag, into, len, shape: None })
+                self.call(peer, handler, (args, payload), Wanted::new(tag, into, len))
             }
             Operation::PutCopy { data, .. } if data.len() > self.copy_limit() => {
                 Err(Fault::TooLarge.into())
@@ -147,13 +147,8 @@ impl<'a> Core<'a> {
                 {
                     return queued;
                 }
-                self.ask(
-                    peer,
-                    Wanted { tag, into: Some(into), len, shape: None },
-                    GET,
-                    from.public()?,
-                    len.as_bytes(),
-                )
+                let wanted = Wanted::new(tag, Some(into), len);
+                self.ask(peer, wanted, GET, from.public()?, len.as_bytes())
             }
             Operation::PutStrided { to, from, shape } => {
                 self.put_strided(peer, to, from, &shape, tag, memory)
@@ -164,34 +159,36 @@ impl<'a> Core<'a> {
             Operation::Fetch { at, op, into } => {
                 let len = op.width() as u64;
                 memory.check(into, len)?;
-                self.ask(
-                    peer,
-                    Wanted { tag, into: Some(into), len, shape: None },
-                    FETCH,
-                    at.public()?,
-                    op.encode(&mut [0; _]),
-                )
+                let wanted = Wanted::new(tag, Some(into), len);
+                self.ask(peer, wanted, FETCH, at.public()?, op.encode(&mut [0; _]))
             }
             Operation::Update { at, op } => {
                 let mut bytes = [0; _];
                 let bytes = op.encode(&mut bytes);
-                self.append(
-                    peer,
-                    Lane::Data,
-                    Record::new(UPDATE, at.public()?, tag, bytes.len()),
-                    bytes,
-                )
+                let record = Record::new(UPDATE, at.public()?, tag, bytes.len());
+                self.append(peer, Lane::Data, record, bytes)
             }
             Operation::Notify { slot, value, guard } => {
-                let (guard, words) = (guard.public()?, [slot, value]);
-                if self.native.is_some()
-                    && let Some(queued) = self.notify_native(peer, words, guard, tag)
-                {
-                    return queued;
-                }
-                self.append(peer, Lane::Data, Record::new(NOTIFY, guard, tag, 8), words.as_bytes())
+                self.notify(peer, [slot, value], guard, tag)
             }
         }
+    }
+
+    #[inline(always)]
+    fn notify(
+        &mut self,
+        peer: Rank,
+        words: [u32; 2],
+        guard: Address,
+        tag: u32,
+    ) -> Result<Queued, Declined> {
+        guard.public()?;
+        if self.native.is_some()
+            && let Some(queued) = self.notify_native(peer, words, guard, tag)
+        {
+            return queued;
+        }
+        self.append(peer, Lane::Data, Record::new(NOTIFY, guard, tag, 8), words.as_bytes())
     }
 
     #[inline(never)]
@@ -243,7 +240,7 @@ impl<'a> Core<'a> {
         transfer.to.public()?;
         self.new_transfer(peer, transfer)?;
         // A notification that comes later must not join a packet that goes earlier.
-        self.peers[peer as usize].outbound[Lane::Data as usize].open = crate::table::NONE;
+        self.close_packet(peer, Lane::Data);
         Ok(Queued::Fresh)
     }
 

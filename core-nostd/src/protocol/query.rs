@@ -38,6 +38,14 @@ pub(super) struct Wanted<'a> {
     pub shape: Option<&'a Strided>,
 }
 
+impl Wanted<'_> {
+    /// A result that is in one piece.
+    #[inline(always)]
+    pub fn new(tag: u32, into: Option<Address>, len: u64) -> Self {
+        Self { tag, into, len, shape: None }
+    }
+}
+
 /// Why a query has not been answered.
 pub(super) enum Stalled {
     Declined(Declined),
@@ -323,5 +331,5 @@ impl Core<'_> {
 
 /// The record which says that the query with this ticket failed.
 pub(super) fn failure(ticket: u32, fault: Fault) -> Record {
-    Record::new(FAILED, Address { segment: fault as u16, ..Address::default() }, ticket, 0)
+    Record::of_outcome(FAILED, Err(fault), ticket, 0)
 }

@@ -27,7 +27,7 @@ impl<'a> Core<'a> {
         class: Class,
         message: &Message,
     ) -> Result<Queued, Declined> {
-        let (buffer, _) = self.packet_for(peer, class, message)?;
+        let buffer = self.packet_for(peer, class, message)?;
         // A packet that `prepare` opened has not been pushed either.
         let queued = if buffer.len == 0 { Queued::Fresh } else { Queued::Batched };
         buffer.add_message(message);
@@ -44,7 +44,7 @@ impl<'a> Core<'a> {
         class: Class,
         message: &Message,
     ) -> Result<&mut [u8], Declined> {
-        let (buffer, _) = self.packet_for(peer, class, message)?;
+        let buffer = self.packet_for(peer, class, message)?;
         Ok(message.payload_room(&mut buffer.bytes[buffer.len..], buffer.len))
     }
 
@@ -54,15 +54,16 @@ impl<'a> Core<'a> {
         peer: Rank,
         class: Class,
         message: &Message,
-    ) -> Result<(&mut Buffer<'a>, Queued), Declined> {
+    ) -> Result<&mut Buffer<'a>, Declined> {
         message.check(self.config.limits.payload as usize)?;
         let fill = self.fill;
-        self.packet_where(
+        let (buffer, _) = self.packet_where(
             peer,
             class.into(),
             #[inline(always)]
             |open| open.len + message.encoded_len(open.len) <= fill || open.len == 0,
-        )
+        )?;
+        Ok(buffer)
     }
 
     /// Queues a message that `send` found no room for, beyond the peer's share and tightly packed.

@@ -128,6 +128,12 @@ impl<'a> Core<'a> {
         self.buffers.get_mut(open)
     }
 
+    /// Has the next record for `peer` start a packet, and so follow all that is queued now.
+    #[inline(always)]
+    pub(super) fn close_packet(&mut self, peer: Rank, lane: Lane) {
+        self.peers[peer as usize].outbound[lane as usize].open = NONE;
+    }
+
     #[inline]
     pub(super) fn admits_packet(&self, peer: Rank, lane: Lane) -> bool {
         let held = |state: &super::Peer| state.outbound[lane as usize].held;

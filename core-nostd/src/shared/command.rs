@@ -103,27 +103,32 @@ impl<'a> Command<'a> {
     #[inline(always)]
     fn parts(&self, mut each: impl FnMut(&[u8])) -> (u8, Address) {
         let nowhere = Address::default();
-        let operation = match *self {
-            Self::Post(operation) => operation,
-            Self::Drain => return (DRAIN, nowhere),
-            Self::Close => return (CLOSE, nowhere),
+        match *self {
+            Self::Post(operation) => Self::operation_parts(operation, each),
+            Self::Drain => (DRAIN, nowhere),
+            Self::Close => (CLOSE, nowhere),
             Self::Flush(tails) => {
                 each(tails.as_bytes());
-                return (FLUSH, nowhere);
+                (FLUSH, nowhere)
             }
             Self::Segment(segment, listing) => {
                 each(listing.map(Listing::to_words).unwrap_or_default().as_bytes());
-                return (SEGMENT, Address { segment: segment.into(), ..nowhere });
+                (SEGMENT, Address { segment: segment.into(), ..nowhere })
             }
             Self::Install(handler, licence) => {
                 each(licence);
-                return (INSTALL, Address { segment: handler.into(), ..nowhere });
+                (INSTALL, Address { segment: handler.into(), ..nowhere })
             }
             Self::Invalidate(at, len, deleted) => {
                 each([len, deleted.into()].as_bytes());
-                return (INVALIDATE, at);
+                (INVALIDATE, at)
             }
-        };
+        }
+    }
+
+    #[inline(always)]
+    fn operation_parts(operation: Operation, mut each: impl FnMut(&[u8])) -> (u8, Address) {
+        let nowhere = Address::default();
         let (kind, remote, local, len) = match operation {
             Operation::PutCopy { to, data } => {
                 each(data);

@@ -3,7 +3,7 @@
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::{Address, Grid};
+use crate::{Address, Fault, Grid};
 
 /// Data: store the bytes at the address. `tag` is the sender's own.
 pub(crate) const PUT: u8 = 1;
@@ -91,6 +91,12 @@ impl Record {
     pub fn new(kind: u8, at: Address, tag: u32, len: usize) -> Self {
         let (segment, place) = at.pack();
         Self { kind, segment, len: (len as u16).into(), tag: tag.into(), place: place.into() }
+    }
+
+    /// One whose `segment` is zero or a fault, and which has no address.
+    pub fn of_outcome(kind: u8, outcome: Result<(), Fault>, tag: u32, len: usize) -> Self {
+        let segment = outcome.err().map_or(0, |fault| fault as u8);
+        Self { segment, ..Self::new(kind, Address::default(), tag, len) }
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ use crate::{Memory, Rank};
 
 /// What has been done with a message.
 #[derive(PartialEq, Eq)]
-enum Fate {
+enum Handling {
     Used,
     /// Its collective has not got to it.
     Early,
@@ -88,8 +88,8 @@ impl Collectives<'_> {
                 Signature { len: step.signature[0].get(), form: step.signature[1].get() };
             let note = Note::new(key, peer, step.label.get(), step.word.get(), signature);
             match self.examine(kind, &note, grant, data, memory) {
-                Ok(Fate::Used) => {}
-                Ok(Fate::Early) => return self.keep(kind, note, data),
+                Ok(Handling::Used) => {}
+                Ok(Handling::Early) => return self.keep(kind, note, data),
                 Err(verdict) => {
                     self.condemn(slot, verdict);
                     // With no room here, it is told when it probes.
@@ -135,13 +135,13 @@ impl Collectives<'_> {
         grant: Option<Grant>,
         data: &[u8],
         memory: &mut impl Memory,
-    ) -> Result<Fate, Verdict> {
+    ) -> Result<Handling, Verdict> {
         if let Some(verdict) = self.teams[note.key.slot].verdict {
             return Err(verdict);
         }
         // Its sender has a verdict, which this rank will hear.
         if self.teams[note.key.slot].is_spoiled && note.word & DIRECT != 0 {
-            return Ok(Fate::Used);
+            return Ok(Handling::Used);
         }
         let Some(ticket) = self.find(note.key) else { return self.examine_idle(kind, note) };
         let run = &mut self.runs[ticket];
@@ -166,38 +166,38 @@ impl Collectives<'_> {
                 run.sending.grant = run.sending.grant.or(grant);
                 self.compare(ticket, note.from, [check, note.word])?;
             }
-            _ => return Ok(Fate::Early),
+            _ => return Ok(Handling::Early),
         }
         // A repeated offer is no progress, or two ranks could keep each other from probing.
         let moved = self.runs[ticket].moved || kind != OFFER;
         self.wake(ticket);
         self.runs[ticket].moved = moved;
-        Ok(Fate::Used)
+        Ok(Handling::Used)
     }
 
     /// A message for a collective that has yet to start here, or is over.
     #[inline]
-    fn examine_idle(&self, kind: u8, note: &Note) -> Result<Fate, Verdict> {
+    fn examine_idle(&self, kind: u8, note: &Note) -> Result<Handling, Verdict> {
         let team = &self.teams[note.key.slot];
         match team.age(note.key.sequence) {
             None if self.is_retired && team.roster.id != 0 => {
                 Err(self.dispute(Signature::of(&Descriptor::new(Kind::Launcher)), note))
             }
-            None => Ok(Fate::Early),
+            None => Ok(Handling::Early),
             Some(0) if team.last != note.signature => Err(self.dispute(team.last, note)),
             Some(age) if team.skipped.unbounded_shr(age) & 1 == 1 => self.examine_skipped(note),
             Some(_) if matches!(kind, STEP | ANSWER) => {
                 Err(Verdict::new(Dispute::Surplus, note.key.sequence, [self.rank, note.from]))
             }
-            Some(_) => Ok(Fate::Used),
+            Some(_) => Ok(Handling::Used),
         }
     }
 
     /// A message for a number that the host used for something of its own.
     #[cold]
-    fn examine_skipped(&self, note: &Note) -> Result<Fate, Verdict> {
+    fn examine_skipped(&self, note: &Note) -> Result<Handling, Verdict> {
         match note.signature.kind() {
-            Some(Kind::JobBarrier | Kind::Launcher) => Ok(Fate::Used),
+            Some(Kind::JobBarrier | Kind::Launcher) => Ok(Handling::Used),
             _ => Err(self.dispute(Signature::of(&Descriptor::new(Kind::JobBarrier)), note)),
         }
     }

@@ -4,7 +4,6 @@ use super::UNCOUNTED;
 use crate::collective::Ticket;
 use crate::protocol::Core;
 use crate::protocol::work::Transfer;
-use crate::table::NONE;
 use crate::wire::{Lane, PIECE, PORTION, RECORD, Record, STEP_BYTES};
 use crate::{Address, Fault, Memory, Neighbours, Rank};
 
@@ -113,7 +112,7 @@ impl<N: Neighbours> Carrier<'_, '_, N> {
         let queued = self.core.new_transfer(peer, transfer).is_ok();
         if queued {
             // The step that follows must not join a packet that goes earlier.
-            self.core.peers[peer as usize].outbound[Lane::Data as usize].open = NONE;
+            self.core.close_packet(peer, Lane::Data);
         }
         queued
     }

@@ -74,7 +74,7 @@ pub(super) struct Collectives<'a> {
 impl<'a> Collectives<'a> {
     pub const fn cost(config: &Config) -> usize {
         let runs = config.limits.collectives as usize;
-        let tables = Block::cost::<Option<Self>>(1)
+        let tables = Block::cost::<Self>(1)
             + Teams::cost(config.limits.teams as usize)
             + Pool::<Run>::cost(runs)
             + Block::cost::<Ticket>(runs.next_power_of_two())
@@ -84,7 +84,7 @@ impl<'a> Collectives<'a> {
 
     pub fn new(config: &Config, block: &mut Block<'a>) -> Option<&'a mut Self> {
         let (limits, runs) = (config.limits, usize::from(config.limits.collectives));
-        let mut collectives = Some(Self {
+        let collectives = Self {
             rank: config.rank,
             teams: Teams::new(config, block)?,
             runs: Pool::new(block, runs, || Run::FREE)?,
@@ -102,8 +102,8 @@ impl<'a> Collectives<'a> {
             has_losses: false,
             has_heard_all: false,
             unaware: heapless::Deque::new(),
-        });
-        block.table(1, || collectives.take())?.first_mut()?.as_mut()
+        };
+        block.place(collectives)
     }
 
     /// Whether there are messages to send that belong to no running collective.

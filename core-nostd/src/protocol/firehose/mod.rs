@@ -74,7 +74,7 @@ impl<'a> Firehose<'a> {
         }
         let (ranks, per_peer) =
             (config.ranks as usize, config.pinning.per_peer(config.ranks) as usize);
-        Block::cost::<Option<Self>>(1)
+        Block::cost::<Self>(1)
             + Buckets::cost(config.pinning.buckets as usize)
             + Block::cost::<Id>(ranks * per_peer)
             + Hoses::cost(ranks, per_peer)
@@ -88,7 +88,7 @@ impl<'a> Firehose<'a> {
         let (pinning, ranks) = (config.pinning, config.ranks as usize);
         let per_peer = pinning.per_peer(config.ranks);
         let local = pinning.buckets - per_peer * config.ranks as u16;
-        let mut firehose = Some(Self {
+        let firehose = Self {
             pinning,
             buckets: Buckets::new(block, pinning)?,
             holders: block.table(ranks * usize::from(per_peer), || NONE)?,
@@ -104,8 +104,8 @@ impl<'a> Firehose<'a> {
             stirred: false,
             release_at: Micros::MAX,
             fences: heapless::Deque::new(),
-        });
-        block.table(1, || firehose.take())?.first_mut()?.as_mut()
+        };
+        block.place(firehose)
     }
 
     fn is_open(&self, at: Address) -> bool {

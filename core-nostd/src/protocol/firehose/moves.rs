@@ -52,7 +52,7 @@ impl Firehose<'_> {
             rest.copy_from_slice(data);
         }
         // It may have to wait for the peer's host, and no query is to wait behind it.
-        core.peers[peer as usize].outbound[Lane::Query as usize].open = NONE;
+        core.close_packet(peer, Lane::Query);
         core.counters.firehose_moves += 1;
         self.hoses.start_move(peer, count);
         self.pipes[peer as usize].rider = rider.unwrap_or(NONE);
@@ -130,11 +130,8 @@ impl Firehose<'_> {
             true => memory.write(to, data),
             false => Err(Fault::Unpinned),
         };
-        let fault =
-            Address { segment: written.err().map_or(0, |it| it as u16), ..Address::default() };
-        Ok(core
-            .append(peer, Lane::Data, Record::new(MOVED, fault, 0, count), &codes[..count])
-            .map(drop)?)
+        let record = Record::of_outcome(MOVED, written, 0, count);
+        Ok(core.append(peer, Lane::Data, record, &codes[..count]).map(drop)?)
     }
 }
 
@@ -167,8 +164,8 @@ impl Core<'_> {
     /// An answer with no codes fails every firehose of the move.
     fn refuse_move(&mut self, peer: Rank) -> Result<(), Stalled> {
         self.counters.malformed += 1;
-        let fault = Address { segment: Fault::Malformed as u16, ..Address::default() };
-        Ok(self.append(peer, Lane::Data, Record::new(MOVED, fault, 0, 0), &[]).map(drop)?)
+        let record = Record::of_outcome(MOVED, Err(Fault::Malformed), 0, 0);
+        Ok(self.append(peer, Lane::Data, record, &[]).map(drop)?)
     }
 
     #[inline(never)]
@@ -186,8 +183,8 @@ impl Core<'_> {
     /// Ends the move that is under way to `peer`, if any is.
     pub(in crate::protocol) fn fail_move(&mut self, peer: Rank, fault: Fault) {
         if self.firehose.as_ref().is_some_and(|it| it.hoses.is_moving(peer)) {
-            let code = Address { segment: fault as u16, ..Address::default() };
-            self.on_moved(peer, &Record::new(MOVED, code, 0, 0), &[fault as u8; MOST]);
+            let record = Record::of_outcome(MOVED, Err(fault), 0, 0);
+            self.on_moved(peer, &record, &[fault as u8; MOST]);
         }
     }
 

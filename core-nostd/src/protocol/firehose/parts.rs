@@ -35,7 +35,7 @@ impl Firehose<'_> {
             (Some(Err(fault)), _) => Err(fault.into()),
             // A copy of a refused write can land once its bucket is pinned again. A query runs once.
             (_, Operation::Update { at, op }) => {
-                let wanted = Wanted { tag, into: None, len, shape: None };
+                let wanted = Wanted::new(tag, None, len);
                 core.ask(peer, wanted, FETCH, at, op.encode(&mut [0; _]))
             }
             _ => {

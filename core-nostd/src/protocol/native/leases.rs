@@ -66,7 +66,7 @@ impl Native<'_> {
             None => {
                 let Some(index) = self.room_for_lease(core) else { return Ok(None) };
                 let (tag, size) = (LEASE_TAGS + index as u32, size_of::<Terms>() as u64);
-                let wanted = Wanted { tag, into: None, len: size, shape: None };
+                let wanted = Wanted::new(tag, None, size);
                 core.ask(peer, wanted, LEASE, at, len.as_bytes())?;
                 // The answer for an ordinary segment will do for all of it.
                 let (at, len) = if at.is_paged() { (at, len) } else { whole(at) };

@@ -46,7 +46,7 @@ pub(super) struct Native<'a> {
 impl Config {
     /// The size of the [`Block`] that [`Core::go_native`] needs.
     pub const fn native_bytes(&self) -> usize {
-        Block::cost::<Option<Native>>(1)
+        Block::cost::<Native>(1)
             + Pool::<Passage>::cost(self.limits.transfers as usize)
             + Block::cost::<Route>(self.ranks as usize)
             + RankSet::cost(self.ranks as usize)
@@ -58,7 +58,7 @@ impl Config {
 
 impl<'a> Native<'a> {
     fn new(config: &Config, reach: Reach, block: &mut Block<'a>) -> Option<&'a mut Self> {
-        let mut native = Some(Self {
+        let native = Self {
             reach,
             passages: Pool::new(block, config.limits.transfers.into(), || Passage::FREE)?,
             routes: block.table(config.ranks as usize, || Route::EMPTY)?,
@@ -70,8 +70,8 @@ impl<'a> Native<'a> {
             lapse_at: Micros::MAX,
             tick_at: Micros::MAX,
             seen: [0; 2],
-        });
-        block.table(1, || native.take())?.first_mut()?.as_mut()
+        };
+        block.place(native)
     }
 
     #[inline]

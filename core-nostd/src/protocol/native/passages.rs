@@ -246,8 +246,7 @@ impl Native<'_> {
         // goes beside it. A read would have found zeroes, so its check comes after.
         if passage.check == Check::Due && !passage.is_spoiled && (verb == Verb::Put || done == len)
         {
-            let wanted =
-                Wanted { tag: PASSAGE_TAGS + u32::from(id), into: None, len: 0, shape: None };
+            let wanted = Wanted::new(PASSAGE_TAGS + u32::from(id), None, 0);
             if core.ask(peer, wanted, HOLDS, Address::default(), terms.grant.as_bytes()).is_ok() {
                 passage.check = Check::Asked;
             }
@@ -329,11 +328,11 @@ impl Native<'_> {
                 work.transfer =
                     Transfer { kind: PIECE, tag, from, to: remote, len, ..Transfer::default() };
                 work.is_marked = is_marked;
-                core.peers[peer as usize].outbound[Lane::Data as usize].open = NONE;
+                core.close_packet(peer, Lane::Data);
                 return true;
             }
             (_, into) => {
-                let wanted = Wanted { tag, into, len, shape: None };
+                let wanted = Wanted::new(tag, into, len);
                 if core.ask(peer, wanted, GET, remote, len.as_bytes()).is_err() {
                     return false;
                 }
