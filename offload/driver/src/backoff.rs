@@ -74,6 +74,11 @@ impl Backoff {
 
     /// How long to sleep when nothing will say that the wait is over.
     pub fn nap(&self) -> Duration {
-        (self.since.map(|since| since.elapsed()).unwrap_or_default() / 8).clamp(NAPS.0, NAPS.1)
+        nap_after(self.since.map(|since| since.elapsed()).unwrap_or_default())
     }
+}
+
+/// How long to sleep, having `waited` so far for something that will wake nobody.
+pub(crate) fn nap_after(waited: Duration) -> Duration {
+    (waited / 8).clamp(NAPS.0, NAPS.1)
 }

@@ -23,8 +23,6 @@ pub struct Rules {
     pub local: bool,
     /// `FI_MR_VIRT_ADDR`: peers name bytes by address, not by offset.
     pub virtual_addresses: bool,
-    /// `FI_MR_ALLOCATED`: all of a region is mapped.
-    pub allocated: bool,
     /// `FI_MR_PROV_KEY`: the provider picks the keys.
     pub provider_keys: bool,
     /// `FI_MR_ENDPOINT`: a region is bound to its endpoint.
@@ -172,7 +170,6 @@ impl Provider {
             let rules = Rules {
                 local: strict || modes & FI_MR_LOCAL != 0,
                 virtual_addresses: modes & FI_MR_VIRT_ADDR != 0,
-                allocated: strict || modes & FI_MR_ALLOCATED != 0,
                 provider_keys: modes & FI_MR_PROV_KEY != 0,
                 endpoint: modes & FI_MR_ENDPOINT != 0,
                 strict,

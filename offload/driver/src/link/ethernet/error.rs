@@ -1,6 +1,5 @@
 //! Why a port could not be used.
 
-use std::io;
 use std::net::Ipv4Addr;
 
 /// Why the link could not be set up on a port.
@@ -64,13 +63,8 @@ pub enum EthernetError {
          af_packet or af_xdp without --dpdk-address, or give that rank another --interface"
     )]
     SameHost { port: String, peer: Ipv4Addr },
-    #[error("cannot {action}: {cause}")]
-    System { action: &'static str, cause: io::Error },
+    #[error(transparent)]
+    System(#[from] crate::SystemError),
     #[error("{port}: {cause}")]
     Dpdk { port: String, cause: hydrant_dpdk_sys::Error },
-}
-
-/// Names the step, for `map_err`.
-pub(super) fn failed<E: Into<io::Error>>(action: &'static str) -> impl FnOnce(E) -> EthernetError {
-    move |cause| EthernetError::System { action, cause: cause.into() }
 }

@@ -4,9 +4,9 @@ use std::fs;
 use std::net::Ipv4Addr;
 
 use super::EthernetError;
-use super::error::failed;
 use super::routes::Road;
 use super::sys::{self, Listed};
+use crate::error::failed;
 
 /// An Ethernet interface whose link is up.
 pub(super) struct Interface {

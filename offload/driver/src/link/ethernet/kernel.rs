@@ -10,10 +10,10 @@ use hydrant_dpdk_sys::Driver;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 
 use super::arp::ETHERTYPE_ARP;
-use super::error::failed;
 use super::interface::Interface;
 use super::sys::{self, SocketWatch};
 use super::{EthernetError, PortName, filter, xdp};
+use crate::error::failed;
 
 /// More than a whole ring is charged, since af_packet waits when its socket has no room.
 const PORT_BUFFER: i32 = 32 << 20;
@@ -33,7 +33,7 @@ pub(super) struct Sockets {
 /// Call before the driver opens its sockets.
 pub(super) fn watch(port: &PortName) -> Result<SocketWatch, EthernetError> {
     let family = if port.driver == Driver::Xdp { libc::AF_XDP } else { libc::AF_PACKET };
-    SocketWatch::new(family).map_err(failed("list this process's sockets"))
+    Ok(SocketWatch::new(family).map_err(failed("list this process's sockets"))?)
 }
 
 /// Returns each station's UDP port and sockets, with its packets steered to them.

@@ -35,14 +35,13 @@ pub use port::PortName;
 pub use routes::Peer;
 
 use super::dpdk::own::OwnFrames;
+use crate::backoff::nap_after;
 use arp::{ARP_LEN, Hops};
 use inbox::Inbox;
 use kernel::Sockets;
 use routes::{Place, Route};
 use wire::Wire;
 
-/// A nap lasts an eighth of the wait so far, within these bounds.
-const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(10));
 /// A socket for ARP is read once in this many polls, unless there is reason to.
 const ARP_STRIDE: u32 = 64;
 
@@ -130,7 +129,6 @@ impl EthernetLink {
 
     /// Call before sleeping on the descriptor. It says how long that may last.
     pub fn longest_sleep(&mut self) -> Duration {
-        let nap = |waited: Duration| (waited / 8).clamp(NAPS.0, NAPS.1);
         self.polls_until_arp = 0;
         if !self.shared.inboxes[self.station].doze() {
             return Duration::ZERO;
@@ -141,9 +139,9 @@ impl EthernetLink {
                 [port].into_iter().chain(arp).for_each(|it| _ = sockopt::socket_error(it));
                 Duration::from_secs(1)
             }
-            None => nap(self.idle_since.get_or_insert_with(Instant::now).elapsed()),
+            None => nap_after(self.idle_since.get_or_insert_with(Instant::now).elapsed()),
         };
-        self.wire.arp_wait().map_or(limit, |waited| nap(waited).min(limit))
+        self.wire.arp_wait().map_or(limit, |waited| nap_after(waited).min(limit))
     }
 
     /// Sends the frame in `scratch`, which its writer has finished by now.

@@ -8,12 +8,12 @@ use hydrant_core::ethernet::{Mac, PORT};
 use hydrant_core::link::{MIN_MTU, Path};
 use hydrant_dpdk_sys::{Device, DeviceConfig, Driver, Queue};
 
-use super::error::failed;
 use super::inbox::Inbox;
 use super::interface::Interface;
 use super::kernel::{self, Sockets};
 use super::routes::{Peer, Place, Road};
 use super::{EthernetError, EthernetLink, PortName, Shared, sys, xdp};
+use crate::error::failed;
 use crate::link::IP_UDP_HEADERS;
 use crate::link::dpdk::own::OwnFrames;
 
@@ -207,6 +207,6 @@ impl EthernetPort {
         let link =
             |(station, queue)| EthernetLink::new(shared.clone(), station, queue, sockets.next());
         let links = queues.into_iter().enumerate().map(link).collect::<Result<_, _>>();
-        links.map_err(failed("watch the port's sockets"))
+        Ok(links.map_err(failed("watch the port's sockets"))?)
     }
 }

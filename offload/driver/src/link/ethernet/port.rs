@@ -8,7 +8,7 @@ use hydrant_dpdk_sys::Driver;
 use rustix::thread::{CapabilitySet, capabilities};
 
 use super::EthernetError;
-use super::error::failed;
+use crate::error::failed;
 
 /// The kernel drivers that hand a device over, and those that share it with DPDK.
 const USABLE_DRIVERS: [&str; 6] =

@@ -62,7 +62,7 @@ impl Place {
         let hops = wired.map(|it| self.next_hop(it.0.address)).collect::<Result<_, _>>()?;
         let hops = Hops::new(hops);
         let route = |(peer, direct): (&Peer, Option<Route>)| match direct {
-            Some(route) => Ok(route),
+            Some(route) => Ok::<_, EthernetError>(route),
             None => {
                 let hop = hops.find(self.next_hop(peer.address)?).expect("it was just added");
                 Ok(Route::Wire { hop, to: peer.address })

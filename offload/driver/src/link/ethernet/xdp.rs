@@ -4,9 +4,9 @@ use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
-use super::error::failed;
 use super::filter::{CHECKSUM, DESTINATION, DESTINATION_PORT, PROTOCOL, PSEUDO_HEADER};
 use super::{EthernetError, sys};
+use crate::error::failed;
 use hydrant_core::ethernet::{ETHERTYPE_IPV4, HEADERS, IPV4_PLAIN, PROTOCOL_UDP};
 
 const LOAD_WORD: u8 = 0x61;
@@ -126,7 +126,7 @@ pub(super) fn program(
 pub(super) fn attach(name: &str, index: u32, code: &[[u8; 8]]) -> Result<OwnedFd, EthernetError> {
     sys::attach_xdp(index, code).map_err(|error| match error.kind() {
         ErrorKind::ResourceBusy | ErrorKind::AlreadyExists => EthernetError::XdpTaken(name.into()),
-        _ => failed("attach an XDP program to the interface")(error),
+        _ => failed("attach an XDP program to the interface")(error).into(),
     })
 }
 

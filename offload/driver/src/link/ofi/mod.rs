@@ -27,6 +27,7 @@ use self::gate::Gate;
 use self::slots::{Buffers, Contexts, Queue, RECEIVES, SENDS};
 use super::LinkError;
 use crate::Handle;
+use crate::backoff::nap_after;
 
 /// The most that `ofi_rxm` sends with no handshake.
 const MTU: usize = 16 << 10;
@@ -37,9 +38,8 @@ const DEPTH: usize = 32;
 const LEAST_NATIVE: [u64; 2] = [16 << 10, 64 << 10];
 /// Frames wait behind a write, so a long one goes in parts.
 const MOST_NATIVE: usize = 4 << 20;
-/// A sleep lasts an eighth of the quiet before it, within these bounds: where nothing would end it,
-/// and where only the provider's own timers are not seen to.
-const NAPS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
+/// Where only the provider's own timers are not seen to, a sleep lasts an eighth of the quiet
+/// before it, within these bounds.
 const SLEEPS: [Duration; 2] = [Duration::from_millis(1), Duration::from_secs(10)];
 
 /// Another end of the link, or this one.
@@ -213,8 +213,11 @@ impl OfiLink {
         if has_own || self.errands.has_news || !self.endpoint.may_sleep() {
             return Duration::ZERO;
         }
-        let [least, most] = if is_put_off || self.fd().is_none() { NAPS } else { SLEEPS };
-        ((now - self.quiet_since) / 8).clamp(least, most)
+        let quiet = now - self.quiet_since;
+        match is_put_off || self.fd().is_none() {
+            true => nap_after(quiet),
+            false => (quiet / 8).clamp(SLEEPS[0], SLEEPS[1]),
+        }
     }
 }
 
