@@ -6,14 +6,14 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::channel::{Broken, Channel, Frame};
+use crate::channel::{Broken, Channel, Frame, wait};
+use crate::farewell::{Farewell, say_last};
 use crate::foreign::{self, steward};
 use crate::hotline::Tether;
 use crate::message::{
@@ -48,32 +48,6 @@ pub struct Bootstrap {
     route: Option<Route>,
     /// Why this member cannot take part, which all are told in the survey.
     complaint: Option<String>,
-}
-
-/// A way to end the job that needs no lock and no allocation, and so works from anywhere.
-pub struct Farewell {
-    words: Option<(OwnedFd, Frame)>,
-    tether: Option<Arc<Tether>>,
-    patience: Duration,
-}
-
-impl Farewell {
-    /// Has the launcher end the job when this process exits, with this process's status.
-    pub fn end_job(&self) {
-        if let Some((socket, frame)) = &self.words {
-            say_last(socket.as_fd(), frame, self.tether.as_deref(), self.patience);
-        }
-    }
-}
-
-/// Over TCP the news of an exit could overtake the words, so it waits until the hub hangs up.
-fn say_last(socket: BorrowedFd, words: &Frame, tether: Option<&Tether>, patience: Duration) {
-    tether.into_iter().for_each(|tether| tether.expects_hang_up.store(true, SeqCst));
-    // If the launcher cannot be told, it reports the exit as a failure.
-    let _ = rustix::net::send(socket, words.bytes(), rustix::net::SendFlags::NOSIGNAL);
-    if let (Some(_), Ok(limit)) = (tether, Timespec::try_from(patience)) {
-        let _ = retry_on_intr(|| poll(&mut [PollFd::new(&socket, PollFlags::RDHUP)], Some(&limit)));
-    }
 }
 
 /// Whether some launcher has started this process as part of a job.
@@ -162,7 +136,7 @@ impl Bootstrap {
         let mut channel = Channel::new(socket, MAX_REPLY);
         loop {
             match channel.receive().map_err(explain)? {
-                None => wait(channel.as_fd(), PollFlags::IN)?,
+                None => wait(channel.as_fd(), PollFlags::IN).map_err(BootError::Io)?,
                 Some(Reply::Welcome { release: theirs, member, hosts, settings, facts }) => {
                     let differs =
                         || format!("it has Hydrant {}, and its launcher {theirs}", release());
@@ -330,7 +304,7 @@ impl Bootstrap {
                 return Ok(all);
             }
             if let Some(fd) = self.fd() {
-                wait(fd, PollFlags::IN)?;
+                wait(fd, PollFlags::IN).map_err(BootError::Io)?;
             }
         }
     }
@@ -376,11 +350,7 @@ impl Bootstrap {
     /// Made in advance, for when nothing else can be called.
     pub fn farewell(&self) -> std::io::Result<Farewell> {
         let socket = self.fd().map(|fd| fd.try_clone_to_owned()).transpose()?;
-        Ok(Farewell {
-            words: socket.map(|socket| (socket, Frame::new(&Request::End))),
-            tether: self.tether.clone(),
-            patience: self.plan.settings().node_timeout,
-        })
+        Ok(Farewell::new(socket, self.tether.clone(), self.plan.settings().node_timeout))
     }
 
     fn is_engine(&self) -> bool {
@@ -388,15 +358,9 @@ impl Bootstrap {
     }
 
     fn send(&mut self, request: &Request) -> Result<(), BootError> {
-        if let Some(channel) = &mut self.channel {
-            channel.send(Frame::new(request));
-            // A request fits a socket buffer of the usual size, so this seldom waits.
-            while !channel.is_flushed() {
-                wait(channel.as_fd(), PollFlags::OUT)?;
-                channel.flush();
-            }
-        }
-        Ok(())
+        let Some(channel) = &mut self.channel else { return Ok(()) };
+        // A request fits a socket buffer of the usual size, so this seldom waits.
+        channel.send_whole(Frame::new(request)).map_err(BootError::Io)
     }
 }
 
@@ -407,12 +371,6 @@ impl fmt::Debug for Bootstrap {
             .field("plan", &self.plan)
             .finish_non_exhaustive()
     }
-}
-
-pub(crate) fn wait(fd: BorrowedFd, events: PollFlags) -> Result<(), BootError> {
-    retry_on_intr(|| poll(&mut [PollFd::new(&fd, events)], None))
-        .map(drop)
-        .map_err(|error| BootError::Io(error.into()))
 }
 
 fn explain(broken: Broken) -> BootError {

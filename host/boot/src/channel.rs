@@ -1,13 +1,15 @@
-//! Messages over a stream socket, without ever blocking.
+//! Messages over a stream socket. Only the calls that say so wait.
 //!
 //! A frame is a version and a length, both 32-bit little-endian, and then that many bytes of
 //! postcard. The header never changes, so that any two releases can tell that they differ.
 
 use std::collections::VecDeque;
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use rustix::io::Errno;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -69,6 +71,16 @@ impl Channel {
     pub fn send(&mut self, frame: Frame) {
         self.outgoing.push_back(frame);
         self.flush();
+    }
+
+    /// Waits until the kernel has taken all of `frame`.
+    pub fn send_whole(&mut self, frame: Frame) -> io::Result<()> {
+        self.send(frame);
+        while !self.is_flushed() {
+            wait(self.as_fd(), PollFlags::OUT)?;
+            self.flush();
+        }
+        Ok(())
     }
 
     pub fn is_flushed(&self) -> bool {
@@ -145,4 +157,10 @@ impl AsFd for Channel {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }
+}
+
+/// Waits until `fd` has one of `events`.
+pub(crate) fn wait(fd: BorrowedFd, events: PollFlags) -> io::Result<()> {
+    retry_on_intr(|| poll(&mut [PollFd::new(&fd, events)], None))?;
+    Ok(())
 }

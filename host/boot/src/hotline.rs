@@ -9,7 +9,7 @@ use rustix::event::PollFlags;
 use rustix::net::{Shutdown, shutdown};
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::channel::{Broken, Channel, Frame};
+use crate::channel::{Broken, Channel, Frame, wait};
 use crate::message::{Call, MAX_CALL, News, Notice};
 use crate::sys;
 
@@ -53,7 +53,7 @@ impl Hotline {
                     crate::close_store();
                     sys::exit_now(status)
                 }
-                Ok(None) => crate::bootstrap::wait(self.socket.as_fd(), PollFlags::IN).ok()?,
+                Ok(None) => wait(self.socket.as_fd(), PollFlags::IN).ok()?,
                 Err(broken) => {
                     let Tether { member, hub, expects_hang_up } = self.tether.as_deref()?;
                     let what = match broken {
@@ -73,13 +73,7 @@ impl Hotline {
 
     /// If the launcher cannot be told, it has ended the job.
     pub fn call(&self, call: &Call) {
-        let mut channel = self.channel();
-        channel.send(Frame::new(call));
-        while !channel.is_flushed()
-            && crate::bootstrap::wait(self.socket.as_fd(), PollFlags::OUT).is_ok()
-        {
-            channel.flush();
-        }
+        let _ = self.channel().send_whole(Frame::new(call));
     }
 
     /// Ends the listener's sleep.

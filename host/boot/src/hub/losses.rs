@@ -5,12 +5,12 @@
 use std::collections::HashMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use rustix::event::epoll::{self, EventFlags};
+use rustix::event::epoll;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::{PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal};
 
-use super::{Hub, Standing, forget, token};
+use super::{Hub, Standing, forget, interest, token};
 use crate::channel::{Broken, Frame};
 use crate::message::{Call, News, Notice};
 use crate::{OnFailure, Role};
@@ -107,10 +107,8 @@ impl Hub {
 
     fn watch_hotline(&self, member: u32) {
         if let Some(hotline) = &self.seats[member as usize].hotline {
-            let mut flags = EventFlags::IN;
-            flags.set(EventFlags::OUT, !hotline.is_flushed());
             // This can fail only for a socket that is not being watched.
-            let _ = epoll::modify(&self.epoll, hotline, token(member), flags);
+            let _ = epoll::modify(&self.epoll, hotline, token(member), interest(hotline));
         }
     }
 

@@ -312,12 +312,9 @@ impl Hub {
         Ok(())
     }
 
-    /// Asks to hear about room in the member's socket only while there is something to send.
     fn watch(&self, member: u32) -> Result<(), HubError> {
         if let Some(channel) = &self.seats[member as usize].channel {
-            let mut flags = EventFlags::IN;
-            flags.set(EventFlags::OUT, !channel.is_flushed());
-            epoll::modify(&self.epoll, channel, token(member), flags)?;
+            epoll::modify(&self.epoll, channel, token(member), interest(channel))?;
         }
         Ok(())
     }
@@ -341,6 +338,11 @@ impl AsFd for Hub {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.epoll.as_fd()
     }
+}
+
+/// Asks to hear about room in a socket only while there is something to send.
+fn interest(channel: &Channel) -> EventFlags {
+    if channel.is_flushed() { EventFlags::IN } else { EventFlags::IN | EventFlags::OUT }
 }
 
 fn token(member: u32) -> EventData {
