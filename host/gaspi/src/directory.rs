@@ -129,22 +129,11 @@ extern "C" fn pgaspi_segment_register(id: u8, peer: u16, timeout: Timeout) -> St
     let (own, peer) = (state.job.rank(), state.peer(peer)?);
     let value = state.directory.get(own, id).0;
     let notice = Notice { slot: state.slots.registration(own, id), value };
-    let (unfinished, key) = (&state.segments.registrations, (peer, notice));
-    timeout.limit(|| {
-        let group = match unfinished.take(&key) {
-            Some(group) => group,
-            None => {
-                let group = state.job.group()?;
-                state.notify(&group, peer, notice)?;
-                group
-            }
-        };
-        let outcome = group.wait().map_err(Code::from);
-        if outcome == Err(Code::TIMEOUT) {
-            unfinished.keep(key, group);
-        }
-        outcome
-    })
+    let start = || {
+        let group = state.job.group()?;
+        state.notify(&group, peer, notice).map(|()| group)
+    };
+    timeout.limit(|| state.segments.registrations.carry_on((peer, notice), start, |it| it.wait()))
 }
 
 #[unsafe(no_mangle)]

@@ -36,16 +36,8 @@ extern "C" fn pgaspi_passive_send(
     let (place, peer) = (state.passive_buffer(segment, offset, len)?, state.peer(peer)?);
     // SAFETY: the range is in a segment, which the program leaves alone during the call.
     let bytes = unsafe { std::slice::from_raw_parts(state.segments.address(place), len) };
-    let key = (peer, place, len);
-    timeout.limit(|| {
-        let sending =
-            state.sends.take(&key).map_or_else(|| state.job.start_send(peer, bytes), Ok)?;
-        let outcome = sending.wait().map_err(Code::from);
-        if outcome == Err(Code::TIMEOUT) {
-            state.sends.keep(key, sending);
-        }
-        outcome
-    })?;
+    let start = || state.job.start_send(peer, bytes);
+    timeout.limit(|| state.sends.carry_on((peer, place, len), start, Sending::wait))?;
     count(Counter::PassiveSends, 1);
     count(Counter::PassiveBytesSent, len);
     Ok(())

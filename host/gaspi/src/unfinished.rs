@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::lock;
+use crate::status::{Code, Status};
 
 /// So many can be unfinished at once before one costs an allocation.
 pub const ROOM: usize = 64;
@@ -40,6 +41,21 @@ impl<K: PartialEq, V> Unfinished<K, V> {
         let mut entries = lock(&self.entries);
         entries.push((this_thread(), key, value));
         self.len.store(entries.len(), Relaxed);
+    }
+
+    /// Waits for the operation that this call repeats, or else for one that it starts.
+    pub fn carry_on(
+        &self,
+        key: K,
+        start: impl FnOnce() -> hydrant::Result<V>,
+        wait: impl FnOnce(&V) -> hydrant::Result<()>,
+    ) -> Status {
+        let operation = self.take(&key).map_or_else(start, Ok)?;
+        let outcome = wait(&operation).map_err(Code::from);
+        if outcome == Err(Code::TIMEOUT) {
+            self.keep(key, operation);
+        }
+        outcome
     }
 
     pub fn clear(&self) {
