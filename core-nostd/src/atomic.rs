@@ -5,6 +5,7 @@ use zerocopy::TryFromBytes;
 /// The type of an atomic word, or of a reduction's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 #[repr(u8)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Number {
     I32,
@@ -28,6 +29,7 @@ impl Number {
 /// What is done to the word. Integers wrap, and a float's minimum and maximum pass over NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 #[repr(u8)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Verb {
     Add,
@@ -78,18 +80,21 @@ impl Atomic {
     }
 
     /// The word's size in bytes.
+    #[doc(hidden)]
     #[inline(always)]
     pub const fn width(&self) -> usize {
         self.number.width()
     }
 
     /// Whether the word holds an integer.
+    #[doc(hidden)]
     #[inline(always)]
     pub const fn is_integer(&self) -> bool {
         !matches!(self.number, Number::F32 | Number::F64)
     }
 
     /// What a word that holds `old` becomes. On a card with no FPU, floats are done in software.
+    #[doc(hidden)]
     #[inline]
     pub fn apply(&self, old: u64) -> u64 {
         let mask = u64::MAX >> (64 - 8 * self.width());

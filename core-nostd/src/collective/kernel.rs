@@ -12,6 +12,7 @@ use crate::Number;
 /// How two numbers become one. Integers wrap, and a float's minimum and maximum pass over NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 #[repr(u8)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Operator {
     Sum,

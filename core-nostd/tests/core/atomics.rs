@@ -53,6 +53,7 @@ macro_rules! integer {
                         Swap => operand,
                         CompareSwap => if old == expected { operand } else { old },
                         Get => old,
+                        _ => unreachable!(),
                     };
                     let found = apply(verb, $number, bits(old), bits(operand), bits(expected));
                     prop_assert_eq!(found, bits(wanted), "{:?}", verb);

@@ -60,15 +60,17 @@ fn plain(Kernel { operator, number }: Kernel, a: &[u8], b: &[u8]) -> Vec<u8> {
         (U64, _) | (F64, true) => integer!(u64),
         (F32, false) => float!(f32),
         (F64, false) => float!(f64),
+        _ => unreachable!(),
     }
 }
 
 /// Whether it is a float that arithmetic does not keep the bits of: a NaN, or -0 in a sum.
 fn is_restless(Kernel { operator, number }: Kernel, bytes: &[u8]) -> bool {
     let value = match (number, operator) {
-        (_, And | Or | Xor) | (I32 | U32 | I64 | U64, _) => return false,
+        (_, And | Or | Xor) => return false,
         (F32, _) => f32::from_le_bytes(bytes.try_into().unwrap()).into(),
         (F64, _) => f64::from_le_bytes(bytes.try_into().unwrap()),
+        _ => return false,
     };
     value.is_nan() || (operator == Sum && value == 0.0 && value.is_sign_negative())
 }

@@ -146,6 +146,7 @@ fn allows(op: Atomic, old: u64, new: u64) -> bool {
         Verb::Multiply => a.wrapping_mul(b),
         Verb::Min => a.min(b),
         Verb::Max => a.max(b),
+        _ => unreachable!("the model has no {verb:?}"),
     };
     new == wanted as u64 & mask(number)
 }

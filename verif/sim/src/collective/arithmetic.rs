@@ -80,6 +80,7 @@ fn number(Kernel { operator, number }: Kernel, a: u64, b: u64) -> u64 {
         Operator::Product => a.wrapping_mul(b),
         Operator::Min => value(a).min(value(b)) as u64,
         Operator::Max => value(a).max(value(b)) as u64,
+        _ => unreachable!("the model has no {operator:?}"),
     }
 }
 
