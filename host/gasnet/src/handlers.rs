@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::sync::{Mutex, PoisonError};
 
-use hydrant::{Job, Kind, MAX_HANDLERS, Message, Rank, Request};
+use hydrant::{Job, MAX_HANDLERS, Message, MessageKind, Rank, Request};
 use zerocopy::FromBytes;
 
 use crate::fatal::{fatal, refuse};
@@ -86,9 +86,9 @@ fn dispatch(message: Message, mut request: Option<Request>) {
                 (MEDIUM, (rest.as_ptr(), rest.len()))
             }
         }
-        (_, Kind::Short) => (SHORT, (ptr::null(), 0)),
-        (_, Kind::Medium) => (MEDIUM, (payload.as_ptr(), payload.len())),
-        (_, Kind::Long) => {
+        (_, MessageKind::Short) => (SHORT, (ptr::null(), 0)),
+        (_, MessageKind::Medium) => (MEDIUM, (payload.as_ptr(), payload.len())),
+        (_, MessageKind::Long) => {
             let cells = message.landed::<u8>().unwrap_or_default();
             (LONG, (cells.as_ptr().cast(), cells.len()))
         }

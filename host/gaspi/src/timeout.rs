@@ -35,6 +35,7 @@ impl Timeout {
         if self == Self::BLOCK {
             return Ok(crate::lock(mutex));
         }
+        const YIELD: Duration = Duration::from_micros(200);
         let mut start = None;
         loop {
             if let Ok(guard) = mutex.try_lock() {
@@ -42,7 +43,11 @@ impl Timeout {
             }
             Code::TIMEOUT
                 .unless(start.get_or_insert_with(Instant::now).elapsed() < self.duration())?;
-            std::thread::yield_now();
+            // Its holder may be in a call that blocks.
+            match start.is_some_and(|start: Instant| start.elapsed() > YIELD) {
+                true => std::thread::sleep(YIELD),
+                false => std::thread::yield_now(),
+            }
         }
     }
 }

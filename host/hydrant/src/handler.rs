@@ -57,7 +57,7 @@ pub struct Message<'a> {
 
 /// What comes with a message besides its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum MessageKind {
     /// Nothing.
     Short,
     /// Bytes that the handler borrows.
@@ -81,11 +81,11 @@ impl<'a> Message<'a> {
 
     /// How it was sent.
     #[inline]
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> MessageKind {
         match (self.payload, self.landed) {
-            (Some(_), _) => Kind::Medium,
-            (_, Some(_)) => Kind::Long,
-            _ => Kind::Short,
+            (Some(_), _) => MessageKind::Medium,
+            (_, Some(_)) => MessageKind::Long,
+            _ => MessageKind::Short,
         }
     }
 

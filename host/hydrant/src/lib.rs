@@ -104,7 +104,7 @@ pub use draft::Draft;
 pub use error::{Cause, Error, Result};
 pub use event::Event;
 pub use group::Group;
-pub use handler::{Kind, Message, ReplyHandler, Request, RequestHandler};
+pub use handler::{Message, MessageKind, ReplyHandler, Request, RequestHandler};
 pub use hydrant_core::collective::{Algorithm, Operator, Synchrony};
 pub use hydrant_core::{Counters, Rank};
 pub use job::Job;

@@ -70,7 +70,6 @@ pub fn inline(job: &Job, memory: &Memory, target: Paused) -> Result<Outcome> {
     job.wait_until(|| put.test() != Ok(false) || start.elapsed() >= WINDOW)?;
     let (finished, seconds) = (put.test()?, start.elapsed().as_secs_f64());
 
-    // This comes before any return, because dropping `put` waits for it.
     let resumed = Instant::now();
     target.resume()?;
     put.wait()?;

@@ -48,7 +48,7 @@ pub fn run(options: &Options) -> ExitCode {
 
 /// Keeps this host's share of a job that was launched on another.
 pub fn keep() -> ExitCode {
-    conclude(remote::serve().map(|()| 0))
+    conclude(remote::serve())
 }
 
 fn conclude(outcome: Result<u8, Failure>) -> ExitCode {

@@ -69,8 +69,8 @@ pub fn summon(shell: &[String], briefing: &Briefing, pipes: &mut Pipes) -> Resul
     Ok(pid)
 }
 
-/// The life of a keeper that a remote shell has started.
-pub fn serve() -> Result<(), Failure> {
+/// The life of a keeper that a remote shell has started. It gives a status for what it has reported.
+pub fn serve() -> Result<u8, Failure> {
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let Briefing { host, hosts, settings, programs, folder, variables, mut ticket } =
         Briefing::read(input)?;
@@ -88,6 +88,8 @@ pub fn serve() -> Result<(), Failure> {
     let (commands, pipes) = spawn::prepare(&programs, &plan, &members, entrances)?;
     let output = Output::start(pipes)?;
     let outcome = keeper::keep(commands, &socket, Some(nodes::pulse(&plan)));
+    let status = outcome.is_err().into();
+    // Output that is lost shows at the launcher, which is where it was going.
     output.finish(outcome.err().map(Failure::from), &signals);
-    Ok(())
+    Ok(status)
 }

@@ -34,8 +34,10 @@ mod register;
 mod reply;
 
 pub use hydrant_core::card::{Happening, Trace, Vitals};
-pub use hydrant_core::handler::{Call, Handler, MAX_BYTES, MAX_GRANTS, MAX_HANDLERS, Trap};
-pub use hydrant_core::{Atomic, Number, Verb};
+pub use hydrant_core::handler::{
+    Call, Handler, MAX_BYTES, MAX_GRANTS, MAX_HANDLERS as MAX_OFFLOADED, Trap,
+};
+pub use hydrant_core::{Atomic, Number as NumberType, Verb};
 
 pub use self::card::Card;
 pub use self::engine::Engine;

@@ -1,10 +1,11 @@
 //! Giving every rank's core a handler.
 
-use hydrant_core::handler::{Handler, Licence, MAX_HANDLERS, Native};
+use hydrant_core::handler::{Handler, Licence, Native};
 use hydrant_core::shared::command::Command;
 use zerocopy::IntoBytes;
 
 use super::Grants;
+use super::MAX_OFFLOADED;
 use super::engine::guarded;
 use super::object::Image;
 use crate::patience::regardless;
@@ -25,7 +26,7 @@ impl Job {
     /// # Errors
     ///
     /// All ranks fail if one does: its engine was not built with the handler, its grants are
-    /// wrong, or there are [`MAX_HANDLERS`] already.
+    /// wrong, or there are [`MAX_OFFLOADED`] already.
     pub fn offload<H: Handler>(&self, grants: &Grants) -> Result<Offloaded> {
         let native = guarded::<H>();
         self.register_offloaded(H::NAME, |index| {
@@ -95,8 +96,8 @@ impl Job {
         let mut launcher = self.launcher()?;
         let label = format!("offload {:?}", name.chars().take(64).collect::<String>());
         let index = self.with(|runtime| runtime.router.offloaded)?;
-        if index == MAX_HANDLERS {
-            return Err(Cause::Limit { what: "offloaded handlers", most: MAX_HANDLERS }.into());
+        if index == MAX_OFFLOADED {
+            return Err(Cause::Limit { what: "offloaded handlers", most: MAX_OFFLOADED }.into());
         }
         // A repeat has sent its outcome before, and gets that back with the others'.
         let own = if launcher.resumes(&label)? { Ok(()) } else { install(index as u8) };

@@ -12,6 +12,8 @@ mod losses;
 mod offloaded;
 mod pins;
 #[allow(unsafe_code)]
+mod posting;
+#[allow(unsafe_code)]
 mod remote;
 mod router;
 #[allow(unsafe_code)]
@@ -33,7 +35,8 @@ use self::barrier::Barrier;
 pub(crate) use self::dispatch::Handlers;
 pub(crate) use self::lending::is_memory_exposed;
 pub(crate) use self::offloaded::Incoming;
-pub(crate) use self::remote::{Home, Posted, Remote};
+pub(crate) use self::posting::Posted;
+pub(crate) use self::remote::{Home, Remote};
 pub(crate) use self::router::Router;
 pub(crate) use self::tags::{Goal, Tag};
 use crate::directory::Directory;

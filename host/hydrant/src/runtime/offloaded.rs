@@ -8,7 +8,7 @@ use hydrant_core::{Chore, Counters, Fault, Rank};
 use hydrant_offload::{BellPull, Layout};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::remote::{Posted, holds_source};
+use super::posting::{Posted, holds_source};
 use super::staging::Staging;
 use super::tags::{Tag, Tags};
 

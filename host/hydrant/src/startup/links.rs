@@ -7,7 +7,9 @@ use std::time::Duration;
 use hydrant_boot::{BootError, Bootstrap, NetworkKind, Plan};
 use hydrant_core::card;
 use hydrant_offload::link::ofi::SharedName;
-use hydrant_offload::link::{DpdkConfig, DpdkLink, DpdkMesh, ShmLink, UdpLink};
+use hydrant_offload::link::{
+    DpdkConfig, DpdkLink, DpdkMesh, IP_UDP_HEADERS, MAX_DPDK_STATIONS, ShmLink, UdpLink,
+};
 use hydrant_offload::{BellPull, Handle, Port};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +18,7 @@ use crate::Result;
 use crate::error::setup;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(60);
-const IP_UDP_HEADERS: usize = 28;
+const _: () = assert!(hydrant_boot::MAX_DPDK_STATIONS as usize == MAX_DPDK_STATIONS);
 
 /// Where a member is, in its job and on its host.
 pub(super) struct Site {

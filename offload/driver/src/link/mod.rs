@@ -19,7 +19,8 @@ pub use shm::ShmLink;
 pub use udp::UdpLink;
 
 /// What IPv4 and UDP put in front of a frame. Users count it in an MTU; the core does not.
-const IP_UDP_HEADERS: usize = 28;
+/// What an IP packet holds besides a frame.
+pub const IP_UDP_HEADERS: usize = 28;
 /// The largest MTU that Linux gives a device.
 const MAX_IP_MTU: usize = 65_536;
 

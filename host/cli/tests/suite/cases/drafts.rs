@@ -1,6 +1,6 @@
 //! Payloads that are built in place, what a handler can ask, and the largest Mediums.
 
-use hydrant::{Cause, Draft, Job, Kind, MAX_ARGS, Message, RequestHandler, Result};
+use hydrant::{Cause, Draft, Job, MAX_ARGS, Message, MessageKind, RequestHandler, Result};
 
 use crate::data::{Checklist, assert_same, cause, load, next, pattern};
 
@@ -15,7 +15,7 @@ fn fill<H>(draft: &mut Draft<H>, key: &[u32], room: usize) {
 /// The arguments are the message's number, its length, whether it is a Long, and its handler.
 fn check(message: &Message) {
     let &[_, len, long, handler] = message.args() else { panic!("{message:?}") };
-    let kind = if long == 1 { Kind::Long } else { Kind::Medium };
+    let kind = if long == 1 { MessageKind::Long } else { MessageKind::Medium };
     assert_eq!((message.kind(), message.handler()), (kind, handler));
     assert_eq!(message.destination::<u8>().is_some(), long == 1);
     let found = message.landed().map_or_else(|| message.payload().to_vec(), load);
@@ -40,10 +40,10 @@ fn built_in_place(job: &Job) -> Result<()> {
         let (key, number) = (&message.args()[..3], message.args()[0] as usize);
         let (room, len) = shapes[number / 4];
         let mut draft = match message.kind() {
-            Kind::Long => request.prepare_long(back, 4, room).unwrap(),
+            MessageKind::Long => request.prepare_long(back, 4, room).unwrap(),
             _ => request.prepare_medium(4, room).unwrap(),
         };
-        if message.kind() == Kind::Long {
+        if message.kind() == MessageKind::Long {
             draft.redirect(back + (1 + count + number) * most).unwrap();
         }
         fill(&mut draft, key, room);

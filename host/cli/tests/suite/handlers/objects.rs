@@ -1,6 +1,6 @@
 //! Object files that are refused, on every rank and with the reason.
 
-use hydrant::offload::{Grants, HEADER, MAX_HANDLERS, MAX_OBJECT, Offloaded};
+use hydrant::offload::{Grants, HEADER, MAX_OBJECT, MAX_OFFLOADED, Offloaded};
 use hydrant::{Cause, Job, Result};
 use libtest_mimic::Trial;
 
@@ -147,8 +147,8 @@ fn assert_all_work(job: &Job, handlers: &[Offloaded]) -> Result<()> {
 
 fn too_many(job: &Job, _: &Kit) -> Result<()> {
     let small = compile(job, SMALL, "-O2")?;
-    let loaded: Vec<_> = (0..MAX_HANDLERS).map(|_| load(job, &small)).collect::<Result<_>>()?;
-    let limit = Cause::Limit { what: "offloaded handlers", most: MAX_HANDLERS };
+    let loaded: Vec<_> = (0..MAX_OFFLOADED).map(|_| load(job, &small)).collect::<Result<_>>()?;
+    let limit = Cause::Limit { what: "offloaded handlers", most: MAX_OFFLOADED };
     assert_eq!(cause(load(job, &small)), limit);
     assert_eq!(cause(job.offload::<Echo>(&Grants::new())), limit);
     assert_all_work(job, &loaded)

@@ -48,7 +48,7 @@ impl Interface {
         } else if !has(libc::IFF_LOWER_UP) {
             return down("it has no carrier");
         }
-        let mtu = sys::mtu(name).map_err(failed("read the interface's MTU"))?;
+        let mtu = sys::mtu_of(name).map_err(failed("read the interface's MTU"))?;
         let table = fs::read_to_string("/proc/thread-self/net/route");
         let roads = roads(&table.map_err(failed("read the routing table"))?, name);
         Ok(Self { index, mac, mtu, promiscuous: has(libc::IFF_PROMISC), addresses, local, roads })

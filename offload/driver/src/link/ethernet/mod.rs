@@ -18,6 +18,8 @@ mod waiting;
 mod wire;
 mod xdp;
 
+pub(super) use self::sys::mtu_of;
+
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};

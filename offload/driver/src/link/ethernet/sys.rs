@@ -65,7 +65,7 @@ unsafe fn ask(name: &str, request: libc::c_ulong, data: *mut c_void) -> io::Resu
     Ok(question)
 }
 
-pub(super) fn mtu(name: &str) -> io::Result<usize> {
+pub(in crate::link) fn mtu_of(name: &str) -> io::Result<usize> {
     // SAFETY: this request takes no data, and answers in that field.
     Ok(unsafe { ask(name, libc::SIOCGIFMTU, ptr::null_mut())?.ifr_ifru.ifru_mtu } as usize)
 }

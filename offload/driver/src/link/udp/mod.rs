@@ -65,7 +65,7 @@ impl UdpLink {
     ) -> Result<Self, LinkError> {
         let failed = |action| move |cause| LinkError::System { action, cause };
         let (socket, address) = open_socket(address).map_err(failed("bind a UDP socket"))?;
-        let limit = sys::mtu_of(socket.as_fd(), interface).map_err(failed("read an MTU"))?;
+        let limit = super::ethernet::mtu_of(interface).map_err(failed("read an MTU"))?;
         let limit = limit.min(MAX_IP_MTU);
         let mtu = frame_room(mtu.unwrap_or(limit), limit)?.min(MAX_MTU);
         let granted = grow_receive_buffer(&socket).map_err(failed("size a socket's buffer"))?;

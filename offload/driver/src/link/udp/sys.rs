@@ -1,4 +1,4 @@
-//! The calls for GSO, GRO and MTUs, which rustix does not wrap.
+//! The calls for GSO and GRO, which rustix does not wrap.
 
 use std::mem;
 use std::net::SocketAddrV4;
@@ -29,20 +29,6 @@ pub(super) fn has_gso(socket: BorrowedFd<'_>) -> bool {
 
 pub(super) fn enable_gro(socket: BorrowedFd<'_>) -> bool {
     set_option(socket, libc::SOL_UDP, libc::UDP_GRO, 1)
-}
-
-pub(super) fn mtu_of(socket: BorrowedFd<'_>, interface: &str) -> std::io::Result<usize> {
-    // SAFETY: it is integers and pointers, for which zero is valid.
-    let mut request: libc::ifreq = unsafe { mem::zeroed() };
-    let name = request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut();
-    name.zip(interface.bytes()).for_each(|(place, byte)| *place = byte as _);
-    // SAFETY: this request takes an `ifreq`, and on success has set that field of it.
-    unsafe {
-        match libc::ioctl(socket.as_raw_fd(), libc::SIOCGIFMTU as _, &raw mut request) {
-            0 => Ok(request.ifr_ifru.ifru_mtu as usize),
-            _ => Err(std::io::Error::last_os_error()),
-        }
-    }
 }
 
 #[cfg(test)]
