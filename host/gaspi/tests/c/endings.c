@@ -144,6 +144,12 @@ static void *receive_for_ever(void *unused) {
     return unused;
 }
 
+static int is_child;
+
+/* A child lacks the library's threads, so a leak checker would take their memory for lost. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) { return is_child; }
+
 /* Rank 0 exits with no gaspi_proc_term, while a thread is in a call. Its exit handler can still
  * post, although it is older than the library's, and the exit of a child means nothing. */
 void job_exit(void) {
@@ -153,7 +159,8 @@ void job_exit(void) {
     join(BLOCK);
     if (me == 1) {
         pid_t child = fork();
-        if (child == 0) exit(0);
+        is_child = child == 0;
+        if (is_child) exit(0);
         CHECK(waitpid(child, &status, 0) == child && status == 0);
     }
     if (me == 0) CHECK(!pthread_create(&receiver, NULL, receive_for_ever, NULL));
