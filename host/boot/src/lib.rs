@@ -35,7 +35,7 @@ pub use bootstrap::{Bootstrap, Farewell, is_launched};
 pub use briefing::{Briefing, Programs};
 pub use door::Door;
 pub use error::BootError;
-pub use foreign::{ENGINE_VARIABLE, close_store};
+pub use foreign::{ENGINE_VARIABLE, close_store, load_pmix};
 pub use host::host_name;
 pub use hotline::Hotline;
 pub use hub::{Hub, HubError, Standing};

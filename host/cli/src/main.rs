@@ -1,6 +1,8 @@
 //! The `hydrant` command.
 
 mod demo;
+mod doctor;
+mod own_job;
 mod run;
 
 use std::process::ExitCode;
@@ -18,6 +20,8 @@ enum Command {
     /// Play a rank of one of the demo's jobs
     #[command(name = demo::RANK_COMMAND, hide = true)]
     DemoRank { scene: demo::Scene },
+    /// Say which links and placements work here, and what would fix the others
+    Doctor(doctor::Options),
     /// Serve a node's ranks (started by `hydrant run --progress engine`)
     Engine,
     /// Start a host's share of a job (started by `hydrant run --hostfile`)
@@ -31,6 +35,7 @@ fn main() -> ExitCode {
         Command::Keeper => run::keep(),
         Command::Demo => demo::run(),
         Command::DemoRank { scene } => demo::play(scene),
+        Command::Doctor(options) => doctor::run(&options),
         Command::Engine => hydrant::offload::Engine::new().handler::<demo::Count>().serve(),
     }
 }

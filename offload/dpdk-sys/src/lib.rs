@@ -3,15 +3,24 @@
 //! Memif links between processes need no root, huge pages or devices. Set them up in
 //! this order, and then move frames with [`Ports`]:
 //!
-//! ```no_run
-//! use std::time::Duration;
+//! ```
+//! use std::time::{Duration, Instant};
 //! use hydrant_dpdk_sys::{Memif, Role, Setup};
 //!
 //! let mut setup = Setup::start(2048)?;
-//! let port = setup.add_memif(&Memif { socket: "example", secret: 7, role: Role::Server, slots: 256 })?;
-//! // The peer may now add its end, as a client.
+//! let socket = format!("example-{}", std::process::id());
+//! let end = Memif { socket: &socket, secret: 7, role: Role::Server, slots: 256 };
+//! let server = setup.add_memif(&end)?;
+//! // The peer, which is usually another process, may now add its end.
+//! let client = setup.add_memif(&Memif { role: Role::Client, ..end })?;
 //! let mut ports = setup.finish(Duration::from_secs(10))?;
-//! while ports.reflect(port) == 0 {}
+//!
+//! ports.stage(client, 5).copy_from_slice(b"hello");
+//! ports.send(client);
+//! let start = Instant::now();
+//! while ports.receive(server, 1, |frame| assert_eq!(frame, b"hello")) == 0 {
+//!     assert!(start.elapsed().as_secs() < 10);
+//! }
 //! # Ok::<(), hydrant_dpdk_sys::Error>(())
 //! ```
 //!
@@ -88,4 +97,9 @@ pub enum Error {
 /// Loads DPDK without starting it, or says why that is not possible and what to install.
 pub fn available() -> Result<(), Error> {
     ffi::lean().map(drop)
+}
+
+/// As [`available`], for the shared libraries that any device but memif and af_packet needs.
+pub fn drivers_available() -> Result<(), Error> {
+    ffi::full().map(drop)
 }

@@ -14,6 +14,7 @@ use std::sync::Mutex;
 
 pub use self::engine::ENGINE_VARIABLE;
 pub(crate) use self::engine::start_engine;
+pub use self::pmix::load_pmix;
 use crate::ticket::{Ticket, from_text, to_text};
 use crate::{BootError, Hosts, Plan, Settings, host, sys};
 

@@ -78,19 +78,28 @@ fn c_string(text: &str) -> Result<CString, String> {
 ///
 /// `F` is a pointer to a function, of the type that the library gives this one.
 unsafe fn function<F>(name: &CStr) -> Result<F, String> {
-    // SAFETY: the names end in zero. The library is never unloaded, and the caller vouches for `F`.
+    let found = symbol(name).map_err(|why| {
+        format!("the launcher offers PMIx, whose library {} cannot load: {why}", crate::host_name())
+    })?;
+    // SAFETY: the library is never unloaded, and the caller vouches for `F`.
+    Ok(unsafe { std::mem::transmute_copy::<*mut c_void, F>(&found) })
+}
+
+fn symbol(name: &CStr) -> Result<*mut c_void, String> {
+    // SAFETY: the names end in zero, and so does the loader's message.
     unsafe {
         let library = libc::dlopen(LIBRARY.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
         let found = if library.is_null() { library } else { libc::dlsym(library, name.as_ptr()) };
         if found.is_null() {
-            let (host, why) =
-                (crate::host_name(), CStr::from_ptr(libc::dlerror()).to_string_lossy());
-            return Err(format!(
-                "the launcher offers PMIx, whose library {host} cannot load: {why}"
-            ));
+            return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
         }
-        Ok(std::mem::transmute_copy::<*mut c_void, F>(&found))
+        Ok(found)
     }
+}
+
+/// Loads PMIx's library without starting it, or gives the loader's reason.
+pub fn load_pmix() -> Result<(), String> {
+    symbol(c"PMIx_Init").map(drop)
 }
 
 impl Client {

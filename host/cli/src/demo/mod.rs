@@ -20,12 +20,13 @@ use std::time::Instant;
 use clap::ValueEnum;
 use hydrant_boot::{LinkKind, Settings};
 
+pub use check::same;
 pub use histogram::Count;
 pub use rank::{RANK_COMMAND, play};
 pub use scene::Scene;
 
 /// Errors here are only ever shown to the user.
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Runs every scene, up to the first that fails.
 pub fn run() -> ExitCode {
@@ -62,7 +63,7 @@ fn show(out: &mut impl Write) -> Result<()> {
 /// Chooses the link, and says what the jobs will run on.
 fn introduce(out: &mut impl Write) -> io::Result<LinkKind> {
     writeln!(out, "Hydrant demo: each rank is a pretend node, so its traffic crosses the link.")?;
-    for name in launch::user_settings() {
+    for name in crate::own_job::user_settings() {
         writeln!(out, "Ignoring {}: the demo chooses its own settings.", name.display())?;
     }
     match hydrant_dpdk_sys::available() {

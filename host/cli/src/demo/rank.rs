@@ -1,10 +1,8 @@
 //! The program that each rank of a scene runs.
 
-use std::process::{self, ExitCode};
-use std::{io, thread};
+use std::process::ExitCode;
 
 use hydrant::Job;
-use hydrant_boot::RANK_VARIABLE;
 
 use super::{Result, Scene, halo, histogram, stopped};
 
@@ -15,9 +13,7 @@ pub const MEASURED: &str = "measured: ";
 
 /// Plays one rank. A failed check fails the rank, and with it the job.
 pub fn play(scene: Scene) -> ExitCode {
-    if std::env::var(RANK_VARIABLE).is_ok_and(|rank| rank == "0") {
-        thread::spawn(exit_with_the_demo);
-    }
+    crate::own_job::exit_with_the_caller();
     match join_and_play(scene) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -25,12 +21,6 @@ pub fn play(scene: Scene) -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// The demo holds the other end of rank 0's stdin, which closes however the demo dies.
-fn exit_with_the_demo() {
-    let _ = io::copy(&mut io::stdin(), &mut io::sink());
-    process::exit(1);
 }
 
 fn join_and_play(scene: Scene) -> Result<()> {

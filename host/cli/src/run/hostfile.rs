@@ -243,7 +243,7 @@ impl Machine {
             }
             Host::Address(address, None) if address.is_loopback() => true,
             Host::Address(address, zone) => self.addresses.iter().any(|(own, interface)| {
-                let is_number = |zone| if_nametoindex(&**interface).is_ok_and(|it| it == zone);
+                let is_number = |zone: u32| if_nametoindex(&**interface).is_ok_and(|it| it == zone);
                 let is_zone = |zone: &str| zone == interface || zone.parse().is_ok_and(is_number);
                 own == address && zone.as_deref().is_none_or(is_zone)
             }),
