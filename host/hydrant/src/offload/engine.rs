@@ -10,15 +10,27 @@ use crate::error::setup;
 
 /// The process that runs the cores of a node's ranks: `hydrant run --progress engine --engine PROGRAM`.
 ///
-/// ```no_run
+/// One program can be both the ranks and their engine:
+///
+/// ```
+/// use std::process::ExitCode;
+///
+/// use hydrant::offload::{Engine, Grants};
 /// # use hydrant::offload::{Call, Handler, Trap};
 /// # struct Ticket;
 /// # impl Handler for Ticket {
 /// #     const NAME: &str = "ticket";
-/// #     fn run(_: &mut Call) -> Result<(), Trap> { Ok(()) }
+/// #     fn run(call: &mut Call) -> Result<(), Trap> { call.reply(&7u64) }
 /// # }
-/// fn main() -> std::process::ExitCode {
-///     hydrant::offload::Engine::new().handler::<Ticket>().serve()
+///
+/// fn main() -> hydrant::Result<ExitCode> {
+///     if Engine::is_wanted() {
+///         return Ok(Engine::new().handler::<Ticket>().serve());
+///     }
+///     let job = hydrant::Job::join()?;
+///     let ticket = job.offload::<Ticket>(&Grants::new())?;
+///     assert!(job.call::<u64>(0, ticket, &[], &())?.value().is_some());
+///     job.finish().map(|()| ExitCode::SUCCESS)
 /// }
 /// ```
 #[derive(Clone, Debug, Default)]
