@@ -1,6 +1,8 @@
 export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 
 PREFIX ?= /usr/local
+# Where the files are put. A relative prefix would otherwise lead out of DESTDIR.
+ROOT = $(DESTDIR)$(shell realpath --canonicalize-missing --no-symlinks -- "$(PREFIX)")
 # GASNet's segment mode: fast or everything.
 SEGMENT ?= fast
 TARGET := $(or $(CARGO_TARGET_DIR),target)
@@ -27,6 +29,7 @@ SIM := "$(TARGET)/debug/hydrant-sim" --jobs $(shell nproc) --seed $(SEED)
 
 .PHONY: demo test verify bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
 .PHONY: $(CHECKS) setup-verify
+.PHONY: package check-shipping
 .NOTPARALLEL:
 
 demo:
@@ -60,13 +63,20 @@ release:
 install: release
 	DESTDIR="$(DESTDIR)" SEGMENT="$(SEGMENT)" host/gasnet/install "$(BUILT)" "$(PREFIX)"
 	DESTDIR="$(DESTDIR)" host/gaspi/install "$(BUILT)" "$(PREFIX)"
-	install -D -m 755 "$(BUILT)/hydrant" "$(DESTDIR)$(PREFIX)/bin/hydrant"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" host/hydrant/include/hydrant_handler.h
+	install -D -m 755 "$(BUILT)/hydrant" "$(ROOT)/bin/hydrant"
+	install -D -m 644 -t "$(ROOT)/include" host/hydrant/include/hydrant_handler.h
 	@echo "For --progress firmware, also run: make install-firmware"
 
 install-firmware: firmware
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/hydrant" "$(IMAGES)/hydrant-card"
-	set -- "$(TARGET)"/lib/hydrant/qemu-*; [ ! -e "$$1" ] || install -t "$(DESTDIR)$(PREFIX)/lib/hydrant" "$$1"
+	install -D -m 644 -t "$(ROOT)/lib/hydrant" "$(IMAGES)/hydrant-card"
+	set -- "$(TARGET)"/lib/hydrant/qemu-*; [ ! -e "$$1" ] || install -t "$(ROOT)/lib/hydrant" "$$1"
+
+package:
+	@scripts/package
+
+check-shipping:
+	@scripts/setup shipping
+	scripts/check-shipping
 
 lint cross images doc cargo-test loom: setup-test
 
