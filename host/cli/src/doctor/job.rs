@@ -33,23 +33,29 @@ pub fn run(check: Check, options: &str, trial: Trial, limit: Duration) -> Outcom
             fix: Fix::new(longer, "if the machine is only slow or busy"),
         });
     };
-    conclude(status, &output).map_err(|reason| {
-        remedy::find(&output, &reason).unwrap_or_else(|| Problem { reason, fix: again() })
+    conclude(status, &output).map_err(|complaints| {
+        remedy::find(&complaints).unwrap_or_else(|| {
+            let silence = || format!("its job reported nothing ({status})");
+            Problem {
+                reason: complaints.first().map_or_else(silence, |&it| it.into()),
+                fix: again(),
+            }
+        })
     })
 }
 
-/// What the ranks checked, or the line that is nearest to the cause of their failure.
-fn conclude(status: ExitStatus, output: &str) -> Result<String, String> {
-    let after = |prefix: &str| output.lines().find_map(|line| line.strip_prefix(prefix));
-    match after(PASSED) {
-        Some(checked) if status.success() => {
-            Ok(after(PROVIDER).map_or(checked.to_owned(), |it| format!("{checked}; {it}")))
+/// What the ranks checked, or else the job's complaints, the likeliest cause first.
+fn conclude(status: ExitStatus, output: &str) -> Result<String, Vec<&str>> {
+    let after = |prefix| output.lines().filter_map(move |line| line.strip_prefix(prefix));
+    match (after(PASSED).next(), after(PROVIDER).next()) {
+        (Some(checked), provider) if status.success() => {
+            Ok(provider.map_or(checked.to_owned(), |it| format!("{checked}; {it}")))
         }
-        // Ranks fail when their engine has, and the launcher has the last word on either.
-        _ => Err(match after("hydrant engine: ").or(after(FAILED)).or(output.lines().last()) {
-            Some(line) => line.trim_start_matches("hydrant: ").to_owned(),
-            None => format!("its job reported nothing ({status})"),
-        }),
+        _ => {
+            // Ranks fail when their engine has, and the launcher has the last word on either.
+            let last = output.lines().last().map(|line| line.trim_start_matches("hydrant: "));
+            Err(after("hydrant engine: ").chain(after(FAILED)).chain(last).collect())
+        }
     }
 }
 
@@ -63,8 +69,8 @@ mod tests {
     fn only_a_clean_exit_with_a_result_passes() {
         let (good, bad) = (ExitStatus::from_raw(0), ExitStatus::from_raw(1 << 8));
         assert_eq!(conclude(good, &format!("noise\n{PASSED}all\n")).unwrap(), "all");
-        assert!(conclude(good, "").unwrap_err().contains("reported nothing"));
+        assert_eq!(conclude(good, "noise").unwrap_err(), ["noise"]);
         let output = format!("{PASSED}all\n{FAILED}a wrong word\nhydrant: rank 1 exited\n");
-        assert_eq!(conclude(bad, &output).unwrap_err(), "a wrong word");
+        assert_eq!(conclude(bad, &output).unwrap_err(), ["a wrong word", "rank 1 exited"]);
     }
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use hydrant::offload::{Grants, HEADER, Offloaded};
 use hydrant::{InPlace, Job, Operator, Rank, Segment};
 use hydrant_boot::{Plan, Settings};
+use nix::sys::signal::{SigSet, Signal};
 
 use crate::demo::{Count, Result, same};
 
@@ -43,6 +44,8 @@ pub enum Trial {
 }
 
 pub fn play(trial: Trial) -> ExitCode {
+    // Its peer can fail of this rank's failure and end the job, before this one has given the cause.
+    let _ = SigSet::from(Signal::SIGTERM).thread_block();
     crate::own_job::exit_with_the_caller();
     let outcome = join_and_play(trial).inspect_err(|error| eprintln!("{FAILED}{error}"));
     outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -50,13 +50,13 @@ const SYMPTOMS: &[Symptom] = &[
     ("file descriptors", || raise("nofile", "1024")),
 ];
 
-/// `reason` is the line of `output` that seems to be the cause.
-pub fn find(output: &str, reason: &str) -> Option<Problem> {
-    let known = [reason].into_iter().chain(output.lines()).find_map(|line| {
-        SYMPTOMS.iter().find(|(symptom, _)| line.contains(symptom)).map(|(_, fix)| (line, fix()))
-    });
-    let (line, fix) = known.or_else(|| Some((reason, sizes(reason)?)))?;
-    Some(Problem { reason: without_advice(line), fix })
+/// The first of a job's complaints that has a known cure.
+pub fn find(complaints: &[&str]) -> Option<Problem> {
+    complaints.iter().find_map(|line| {
+        let known = SYMPTOMS.iter().find(|(symptom, _)| line.contains(symptom));
+        let fix = known.map(|(_, fix)| fix()).or_else(|| sizes(line))?;
+        Some(Problem { reason: without_advice(line), fix })
+    })
 }
 
 /// The library's errors end in advice, which the fix replaces.
