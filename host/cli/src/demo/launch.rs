@@ -10,7 +10,8 @@ use super::rank::MEASURED;
 use super::{RANK_COMMAND, Result, Scene};
 use crate::own_job;
 
-const TIME_LIMIT: Duration = Duration::from_secs(20);
+/// It only has to end a hang. An unoptimised build on a busy machine can take a third of it.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Returns what the job measured, if all its checks passed.
 pub fn run(scene: Scene, link: LinkKind) -> Result<String> {
