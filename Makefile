@@ -28,8 +28,8 @@ CHECKS := verify-models verify-orderings verify-seeds verify-faults verify-fuzz 
 SIM := "$(TARGET)/debug/hydrant-sim" --jobs $(shell nproc) --seed $(SEED)
 
 .PHONY: demo test verify bench firmware release install install-firmware lint cross images doc cargo-test loom setup-test
-.PHONY: $(CHECKS) setup-verify
 .PHONY: package check-shipping
+.PHONY: $(CHECKS)
 .NOTPARALLEL:
 
 demo:
@@ -78,13 +78,15 @@ check-shipping:
 	@scripts/setup shipping
 	scripts/check-shipping
 
-lint cross images doc cargo-test loom: setup-test
+lint cross images doc cargo-test loom $(CHECKS): setup-test
 
 setup-test:
 	@scripts/setup test
 
 lint:
 	$(LIMITED) cargo fmt --all --check
+	$(LIMITED) verif/mutants/orderings --sites
+	$(LIMITED) verif/mutants/faults --sites
 	$(LIMITED) cargo check --workspace
 	$(LIMITED) cargo clippy --workspace --all-targets -- -D warnings
 	$(LOOM) $(LIMITED) cargo clippy -p hydrant-loom --all-targets -- -D warnings
@@ -112,11 +114,6 @@ cargo-test: images
 loom:
 	$(LOOM) $(LIMITED) cargo test -p hydrant-loom
 
-$(CHECKS): setup-verify
-
-setup-verify:
-	@scripts/setup verify
-
 verify-models:
 	verif/loom/run
 
@@ -138,7 +135,7 @@ verify-fuzz:
 
 verify-c: images
 	cargo build --workspace --lib --bins --tests
-	CLIENT_FLAGS="-fsanitize=address -g" $(LIMITED) cargo test --workspace --test installed
+	CLIENT_FLAGS="-fsanitize=address -g" $(LIMITED) cargo test --workspace --test installed --no-fail-fast
 
 verify-soak:
 	SOAK_SECONDS=$(SOAK_SECONDS) cargo test --workspace --test failure soak -- --test-threads 2
