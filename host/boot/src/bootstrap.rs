@@ -217,7 +217,7 @@ impl Bootstrap {
         } else if let Some(complaint) = complaint {
             return Err(BootError::Unfit(complaint));
         } else if interface.is_none() {
-            return Ok((Ipv4Addr::LOCALHOST, "lo".to_owned()));
+            return survey::loopback(&self.plan);
         }
         survey::own_address(&self.plan, self.route, &answers)
     }

@@ -38,7 +38,7 @@ pub use briefing::{Briefing, Programs};
 pub use door::Door;
 pub use error::BootError;
 pub use farewell::Farewell;
-pub use foreign::{ENGINE_VARIABLE, close_store};
+pub use foreign::{ENGINE_VARIABLE, close_store, load_pmix};
 pub use host::host_name;
 pub use hotline::Hotline;
 pub use hub::{Hub, HubError, Standing};

@@ -16,7 +16,7 @@ use hydrant_core::link::MIN_MTU;
 
 pub use dpdk::{DpdkConfig, DpdkLink, DpdkMesh, MAX_DPDK_STATIONS};
 pub use shm::ShmLink;
-pub use udp::UdpLink;
+pub use udp::{SOCKET_BUFFER, UdpLink};
 
 /// What IPv4 and UDP put in front of a frame. Users count it in an MTU; the core does not.
 /// What an IP packet holds besides a frame.

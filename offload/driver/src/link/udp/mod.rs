@@ -22,7 +22,7 @@ use send::Sender;
 /// The most that one IPv4 datagram, or one GSO run, can carry.
 const MAX_DATAGRAM: usize = 65_507;
 /// Asked of the kernel, which grants no more than `net.core.rmem_max` and `wmem_max`.
-const SOCKET_BUFFER: usize = 4 << 20;
+pub const SOCKET_BUFFER: usize = 4 << 20;
 /// This many reads in a row that find something mean a stream, not an exchange.
 const STREAM_STREAK: usize = 2;
 /// The most datagrams in one burst.
