@@ -34,6 +34,12 @@ pub(crate) fn addresses() -> Vec<(Subnet, String)> {
     up.filter_map(describe).collect()
 }
 
+/// If the interfaces cannot be listed, it is taken to be up.
+pub fn is_loopback_down() -> bool {
+    let wanted = InterfaceFlags::IFF_LOOPBACK | InterfaceFlags::IFF_UP;
+    nix::ifaddrs::getifaddrs().is_ok_and(|mut all| all.all(|it| !it.flags.contains(wanted)))
+}
+
 impl Interface {
     pub(crate) fn has(&self, (own, name): &(Subnet, String)) -> bool {
         match self {

@@ -39,7 +39,7 @@ pub use door::Door;
 pub use error::BootError;
 pub use farewell::Farewell;
 pub use foreign::{ENGINE_VARIABLE, close_store, load_pmix};
-pub use host::host_name;
+pub use host::{host_name, is_loopback_down};
 pub use hotline::Hotline;
 pub use hub::{Hub, HubError, Standing};
 pub use message::{Call, MAX_CONTRIBUTION, News, Scope};

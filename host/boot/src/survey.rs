@@ -8,7 +8,7 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
 
 use crate::hub::MOST_ADDRESSES;
-use crate::{BootError, Interface, Plan, Subnet, host};
+use crate::{BootError, Interface, NetworkKind, Plan, Subnet, host};
 
 /// A member's part.
 #[derive(Serialize, Deserialize)]
@@ -78,6 +78,21 @@ fn common_subnet(plan: &Plan, answers: &[Answer]) -> Option<Subnet> {
         by_host.values().filter_map(within).collect::<BTreeSet<_>>().len() == by_host.len()
     };
     answers.first().filter(|_| by_host.len() > 1)?.subnets.iter().find(is_common).copied()
+}
+
+/// The same as [`own_address`] for a job on one host. Sockets can be bound to loopback while it is
+/// down, and would then wait for ever.
+pub(crate) fn loopback(plan: &Plan) -> Result<(Ipv4Addr, String), BootError> {
+    let needs_it = match plan.network(0) {
+        NetworkKind::Ofi => plan.settings().ofi.provider.as_deref() != Some("shm"),
+        network => network == NetworkKind::Udp,
+    };
+    if needs_it && host::is_loopback_down() {
+        return Err(BootError::Unfit(
+            "the loopback interface is down: run `ip link set lo up`".into(),
+        ));
+    }
+    Ok((Ipv4Addr::LOCALHOST, "lo".to_owned()))
 }
 
 /// The address that this member's link is to use, and the name of its interface.

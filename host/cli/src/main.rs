@@ -22,11 +22,11 @@ enum Command {
     Top(inspect::TopOptions),
     /// Say what each rank of a running job is waiting for, and on whom
     Why(inspect::WhyOptions),
+    /// Say which links and placements work here, and what would fix the others
+    Doctor(doctor::Options),
     /// Play a rank of one of the demo's jobs
     #[command(name = demo::RANK_COMMAND, hide = true)]
     DemoRank { scene: demo::Scene },
-    /// Say which links and placements work here, and what would fix the others
-    Doctor(doctor::Options),
     /// Serve a node's ranks (started by `hydrant run --progress engine`)
     Engine,
     /// Start a host's share of a job (started by `hydrant run --hostfile`)

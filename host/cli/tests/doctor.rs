@@ -157,6 +157,18 @@ fn no_loopback_fails_the_whole_report() {
 }
 
 #[test]
+fn no_loopback_is_refused_by_a_job_too() {
+    let hydrant = env!("CARGO_BIN_EXE_hydrant");
+    let job = ["-Urn", hydrant, "run", "-n", "2", "--link", "udp", hydrant, "demo-rank", "halo"];
+    let outcome = Job::start(command("unshare").args(job)).finish();
+    assert!(
+        outcome.status == Some(1) && outcome.stderr.contains("ip link set lo up"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
 fn low_limits_are_named() {
     for (limit, check, reason, fix) in [
         ("--memlock=65536:", "locked-memory", "cannot pin", "ulimit -l 8192"),

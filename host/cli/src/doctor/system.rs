@@ -1,19 +1,14 @@
 //! The checks that need no job: libraries that load, and what a socket is granted.
 
-use hydrant_offload::link::SOCKET_BUFFER;
 use hydrant_dpdk_sys::Error;
-use nix::ifaddrs::getifaddrs;
-use nix::net::if_::InterfaceFlags;
+use hydrant_offload::link::SOCKET_BUFFER;
 use rustix::net::{AddressFamily, SocketType, socket, sockopt};
 
 use super::check::Outcome;
 use super::remedy::{Fix, Problem, without_advice};
 
-/// Sockets can be bound to it while it is down, and a job on them would only hang.
 pub fn loopback() -> Result<(), Problem> {
-    let wanted = InterfaceFlags::IFF_LOOPBACK | InterfaceFlags::IFF_UP;
-    // If the interfaces cannot be listed, the job will tell.
-    if getifaddrs().is_ok_and(|mut all| all.all(|it| !it.flags.contains(wanted))) {
+    if hydrant_boot::is_loopback_down() {
         let reason = "the loopback interface is down".to_owned();
         return Err(Problem { reason, fix: Fix::plain("sudo ip link set lo up") });
     }
