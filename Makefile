@@ -44,9 +44,9 @@ bench: firmware
 	cargo build --release -p hydrant-cli -p hydrant-gasnet -p hydrant-gaspi -p hydrant-bench
 	DESTDIR= SEGMENT=fast host/gasnet/install "$(BUILT)" "$(BUILT)/gasnet"
 	DESTDIR= host/gaspi/install "$(BUILT)" "$(BUILT)/gaspi"
-	"$(TARGET)/release/hydrant-bench" $(if $(GASNET),--gasnet "$(GASNET)") $(if $(GPI2),--gpi2 "$(GPI2)")
-	"$(TARGET)/release/hydrant-bench" pinning --output "$(TARGET)/bench"
-	"$(TARGET)/release/hydrant-bench" firmware
+	"$(BUILT)/hydrant-bench" firmware; card=$$?; \
+	"$(BUILT)/hydrant-bench" --strict --output "$(TARGET)/bench" \
+		$${GASNET:+--gasnet="$$GASNET"} $${GPI2:+--gpi2="$$GPI2"} && exit $$card
 
 # `hydrant` finds the image in ../lib/hydrant, here as where it is installed.
 firmware:

@@ -42,6 +42,8 @@ pub struct Child {
     stdout: BufReader<ChildStdout>,
     /// A file, since a full pipe would stall the child.
     stderr: File,
+    /// For each answer.
+    limit: Duration,
 }
 
 impl Child {
@@ -54,7 +56,12 @@ impl Child {
             .map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
         let ended = pidfd_open(Pid::from_child(&process), PidfdFlags::empty())?;
         let stdout = BufReader::new(process.stdout.take().expect("it is piped"));
-        Ok(Self { process, ended, stdout, stderr })
+        Ok(Self { process, ended, stdout, stderr, limit: LIMIT })
+    }
+
+    pub fn with_limit(mut self, limit: Duration) -> Self {
+        self.limit = limit;
+        self
     }
 
     /// Sends a line, and returns the number that comes back.
@@ -67,13 +74,14 @@ impl Child {
         let stdin = self.process.stdin.as_mut().expect("it is open until the end");
         // If the child has gone, its last words say more than this error would.
         let _ = stdin.write_all(format!("{question}\n").as_bytes());
-        if self.stdout.buffer().is_empty() && !readable(self.stdout.get_ref(), LIMIT)? {
-            return Err(format!("no answer to `{question}` in {} s", LIMIT.as_secs()).into());
+        if self.stdout.buffer().is_empty() && !readable(self.stdout.get_ref(), self.limit)? {
+            return Err(format!("no answer to `{question}` in {} s", self.limit.as_secs()).into());
         }
         let mut answer = String::new();
         if self.stdout.read_line(&mut answer)? == 0 {
             readable(&self.ended, LAST_WORDS)?;
-            return Err(self.complaint("it ended without an answer").into());
+            let status = self.process.try_wait()?.map_or(String::new(), |it| format!(" ({it})"));
+            return Err(self.complaint(&format!("it ended without an answer{status}")).into());
         }
         let answer = answer.trim();
         if let Some(why) = answer.strip_prefix(Unavailable::PREFIX) {

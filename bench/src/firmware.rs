@@ -3,7 +3,6 @@
 //! Emulated time says nothing of a real card, so none is taken.
 
 use std::io::{self, Write};
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,8 +11,8 @@ use hydrant::offload::Grants;
 use hydrant::{Job, Notice, Rank};
 
 use crate::Result;
-use crate::child::{Child, LIMIT, withhold};
-use crate::measure::Programs;
+use crate::child::LIMIT;
+use crate::programs::Programs;
 use crate::rank::handlers::compile;
 
 const CARD: Rank = 1;
@@ -27,13 +26,11 @@ type Operation<'a> = &'a dyn Fn(Rank, u64) -> Result<()>;
 
 pub fn run() -> Result<()> {
     let programs = Programs::find()?;
-    let mut command = Command::new(&programs.launcher);
-    withhold(&mut command, "HYDRANT_");
+    eprintln!("Counting a card's instructions in QEMU ...");
     // Counting leaves out QEMU's fences, without which a sleeper could miss its bell.
-    command.args("run -n 2 --link udp --progress inline,firmware --wait spin --qemu".split(' '));
-    command.args(["qemu-system-riscv64 -icount shift=0", "--"]);
-    command.arg(&programs.own).args(["--role", "firmware-rank"]);
-    let table = Child::start(&mut command)?.finish(10 * LIMIT)?;
+    let mut job = programs.run("-n 2 --link udp --progress inline,firmware --wait spin");
+    job.args(["--qemu", "qemu-system-riscv64 -icount shift=0"]);
+    let table = programs.start(job, "firmware-rank")?.finish(10 * LIMIT)?;
     Ok(io::stdout().write_all(table.as_bytes())?)
 }
 

@@ -79,6 +79,8 @@ pub struct Outcome {
     pub target: Option<Bound>,
     pub verdict: Verdict,
     pub notes: Vec<String>,
+    /// How long it took to measure.
+    pub seconds: f64,
 }
 
 impl Outcome {
@@ -116,6 +118,7 @@ impl Outcome {
             target,
             verdict: Verdict::Failed,
             notes: row.note.iter().chain(&row.caveat).map(|&note| note.into()).collect(),
+            seconds: 0.0,
         }
     }
 
@@ -125,6 +128,22 @@ impl Outcome {
 
     pub fn unavailable(row: &Row, why: String) -> Self {
         Self { verdict: Verdict::Unmeasured, ..Self::failed(row, why) }
+    }
+
+    /// Each peer that could not be measured, and why.
+    pub fn absent_peers(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let errors = [&self.ucx_error, &self.mpi_error, &self.gasnet_error, &self.gpi2_error];
+        let peers = ["UCX", "Open MPI", "GASNet", "GPI-2"].into_iter().zip(errors);
+        peers.filter_map(|(peer, why)| Some((peer, why.as_ref()?)))
+    }
+
+    pub fn lacks_something(&self) -> bool {
+        self.verdict == Verdict::Unmeasured || self.absent_peers().next().is_some()
+    }
+
+    /// Whether its target bounds the figure itself, and not a ratio.
+    pub fn is_judged_by_figure(&self) -> bool {
+        self.target.as_ref().is_some_and(|it| it.on == "figure")
     }
 
     fn base(&self, label: &'static str, unit: Unit, costs: &[f64]) -> Option<Base> {
@@ -138,7 +157,7 @@ impl Outcome {
             let absent = self.mpi_error.is_some() || self.gasnet_error.is_some();
             return if absent { Verdict::Unmeasured } else { Verdict::NoTarget };
         };
-        let judged = if bound.on == "figure" { &self.hydrant } else { &self.ratio };
+        let judged = if self.is_judged_by_figure() { &self.hydrant } else { &self.ratio };
         match judged.as_ref().filter(|_| self.ucx_error.is_none()).map(|it| it.median) {
             None => Verdict::Unmeasured,
             Some(median) if bound.at_least && median >= bound.value => Verdict::Met,
@@ -156,17 +175,20 @@ fn figures(unit: Unit, costs: &[f64]) -> Option<Summary> {
 pub fn judge(row: &Row, samples: &Samples, earlier: &[Outcome]) -> Outcome {
     let (mut outcome, unit) = (Outcome::blank(row), row.subject.unit());
     let estimate = |round: usize| Some(row.estimate()?.cost(*samples.floor.get(round)?));
-    let measured = |round: usize| samples.gasnet.as_ref()?.as_ref().ok()?.get(round).copied();
+    let measured = |peer: &Option<Result<Vec<f64>, _>>, round: usize| {
+        peer.as_ref()?.as_ref().ok()?.get(round).copied()
+    };
     let best_peer = |round: usize| {
-        let peers = [estimate(round), measured(round), samples.ucx.get(round).copied()];
+        let peers =
+            [estimate(round), measured(&samples.gasnet, round), measured(&samples.ucx, round)];
         peers.into_iter().flatten().reduce(f64::min)
     };
     outcome.hydrant = figures(unit, &samples.subject);
     if let Some((label, part)) = &row.floor {
         outcome.floor = outcome.base(label, part.unit(), &samples.floor);
     }
-    match &samples.ucx_way {
-        Some(Ok(way)) => outcome.ucx = outcome.base(way, unit, &samples.ucx),
+    match &samples.ucx {
+        Some(Ok(costs)) => outcome.ucx = outcome.base(samples.ucx_way, unit, costs),
         Some(Err(why)) => outcome.ucx_error = Some(why.clone()),
         None => {}
     }
@@ -224,9 +246,8 @@ mod tests {
     }
 
     fn samples(subject: f64, floor: f64, ucx: Option<f64>) -> Samples {
-        let ucx_way = ucx.map(|_| Ok("way"));
-        let (subject, floor, ucx) = (vec![subject], vec![floor], Vec::from_iter(ucx));
-        Samples { subject, floor, ucx, ucx_way, ..Samples::default() }
+        let (subject, floor, ucx) = (vec![subject], vec![floor], ucx.map(|it| Ok(vec![it])));
+        Samples { subject, floor, ucx, ..Samples::default() }
     }
 
     #[test]
@@ -243,7 +264,7 @@ mod tests {
 
     #[test]
     fn a_row_without_its_peer_is_never_met() {
-        let samples = Samples { ucx_way: Some(Err("absent".into())), ..samples(0.1, 1.0, None) };
+        let samples = Samples { ucx: Some(Err("absent".into())), ..samples(0.1, 1.0, None) };
         assert_eq!(judge(&row("shm.round-trip"), &samples, &[]).verdict, Verdict::Unmeasured);
     }
 
@@ -260,9 +281,9 @@ mod tests {
         let measured = beside_gasnet(name, Ok(vec![4.0]));
         assert_eq!((estimated.verdict, measured.verdict), (Verdict::Missed, Verdict::Met));
         assert_eq!(beside_gasnet(name, Ok(vec![1.5])).verdict, Verdict::Missed);
-        assert!(crate::report::table(&[estimated]).contains("GASNet (est.)"));
+        assert!(crate::report::figures(&[estimated]).contains("GASNet (est.)"));
         let text =
-            crate::report::table(&[measured, beside_gasnet("job.udp.barrier-8", Ok(vec![4.0]))]);
+            crate::report::figures(&[measured, beside_gasnet("job.udp.barrier-8", Ok(vec![4.0]))]);
         assert!(text.contains("GASNet (measured)") && !text.contains("estimate"), "{text}");
     }
 
@@ -270,7 +291,7 @@ mod tests {
     fn a_gasnet_that_fails_is_not_replaced_by_the_estimate() {
         let outcome = beside_gasnet("gasnet.shm.round-trip", Err("it hung".into()));
         assert!(outcome.verdict == Verdict::Unmeasured && outcome.gasnet_estimate.is_none());
-        assert!(crate::report::table(&[outcome]).contains("GASNet: it hung."));
+        assert!(crate::report::figures(&[outcome]).contains("GASNet: it hung."));
     }
 
     #[test]
@@ -288,7 +309,7 @@ mod tests {
         assert_eq!(outcome(23e-6, Some(Ok(vec![200e-6]))).verdict, Verdict::Missed);
         let failed = outcome(1e-6, Some(Err("it hung".into())));
         assert_eq!(failed.verdict, Verdict::Unmeasured);
-        assert!(crate::report::table(&[failed]).contains("GPI-2: it hung."));
+        assert!(crate::report::figures(&[failed]).contains("GPI-2: it hung."));
     }
 
     #[test]
@@ -297,7 +318,7 @@ mod tests {
         let outcomes = ["collective.shm.barrier", "collective.udp.away"]
             .map(|name| judge(&row(name), &samples, &[]));
         assert_eq!(outcomes.each_ref().map(|it| it.verdict), [Verdict::Unmeasured, Verdict::Met]);
-        assert_eq!(crate::report::table(&outcomes).matches("Open MPI: no mpicc").count(), 2);
+        assert_eq!(crate::report::figures(&outcomes).matches("Open MPI: no mpicc").count(), 2);
     }
 
     #[test]
@@ -308,7 +329,7 @@ mod tests {
             judge(&row("overlap.udp.put"), &samples, &[])
         };
         assert_eq!((outcome(0.03).verdict, outcome(0.05).verdict), (Verdict::Met, Verdict::Missed));
-        let text = crate::report::table(&[outcome(0.5)]);
+        let text = crate::report::figures(&[outcome(0.5)]);
         assert!(text.contains("2.00 ms to communicate, 3.00 ms to compute, 4.00 ms for both"));
     }
 

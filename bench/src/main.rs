@@ -2,9 +2,10 @@
 //!
 //! `rows` says what is compared with what. For each row, `measure` starts the jobs, whose ranks are
 //! this program again (`rank`) or a C program (`gasnet`, `gaspi`), and the peers (`ucx`, `mpi`,
-//! `gasnet`, `gaspi`), and gives each a short turn in every round. `judge` takes the ratios round by
-//! round, and `report` prints them. Apart from the rows, `tune` writes tuning tables, `pinning`
-//! compares the strategies for paged memory, and `firmware` counts a card's instructions.
+//! `gasnet`, `gaspi`), and gives each a short turn in every round. What needs no job is a `probe`.
+//! `judge` takes the ratios round by round, and `report` prints them. A `study` measures a `plot`.
+//! `run` does all that in order, and keeps the `results`. Apart from a run, `tune` writes tuning
+//! tables and `firmware` counts a card's instructions.
 
 mod child;
 mod cores;
@@ -12,15 +13,26 @@ mod firmware;
 mod folder;
 mod gasnet;
 mod gaspi;
+mod heap;
 mod judge;
+mod machine;
 mod measure;
 mod mpi;
+mod output;
 mod pace;
-mod pinning;
+mod part;
+mod plot;
+mod probe;
+mod programs;
 mod rank;
 mod report;
+mod results;
 mod rows;
+mod run;
+mod runner;
+mod select;
 mod stats;
+mod study;
 #[allow(unsafe_code)]
 mod sys;
 mod tune;
@@ -28,20 +40,14 @@ mod ucx;
 mod unit;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use hydrant::offload::Engine;
 
-use child::Unavailable;
-use gasnet::Libraries;
-use judge::{Outcome, Verdict};
-use measure::Programs;
 use rank::Habit;
-use rows::Row;
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
@@ -51,23 +57,8 @@ type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 struct Options {
     #[command(subcommand)]
     task: Option<Task>,
-    /// Rows such as `udp.round-trip`, or groups such as `udp` [default: all]
-    #[arg(value_name = "NAME")]
-    names: Vec<String>,
-    /// Print JSON, with every round's figures
-    #[arg(long)]
-    json: bool,
-    /// Rounds for each row [default: 15, or 3 for the slow ones]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: Option<u32>,
     #[command(flatten)]
-    libraries: gasnet::Options,
-    /// Measure the GPI-2 installed there (built for Ethernet), in place of its recorded figure
-    #[arg(long, value_name = "PREFIX")]
-    gpi2: Option<PathBuf>,
-    /// List the rows, each with the command that runs its ranks alone
-    #[arg(long, conflicts_with_all = ["json", "rounds", "gasnet", "gpi2", "prefix"])]
-    list: bool,
+    run: run::Options,
     #[arg(long, hide = true, exclusive = true)]
     role: Option<Role>,
 }
@@ -76,8 +67,6 @@ struct Options {
 enum Task {
     /// Measure the algorithms of collectives, and write a table for `hydrant run --tuning`
     Tune(tune::Options),
-    /// Compare the strategies for paged memory: a plot of puts, a sort and a matrix multiply
-    Pinning(pinning::Options),
     /// Count the instructions that a card takes for each operation
     Firmware,
     /// Become a peer's launcher, in a network that has only loopback
@@ -97,8 +86,10 @@ enum Role {
     /// A rank whose threads may use both cores.
     UnpinnedRank,
     EmptyRank,
+    WeighedRank,
     TuningRank,
     FirmwareRank,
+    Probe,
     Ucx,
 }
 
@@ -109,9 +100,11 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let done = match options.role {
         None => match &options.task {
-            None => run(&options),
+            None => match options.run.choose() {
+                Ok(choice) => run::run(&options.run, &choice),
+                Err(why) => Options::command().error(ErrorKind::InvalidValue, why).exit(),
+            },
             Some(Task::Tune(options)) => tune::run(options),
-            Some(Task::Pinning(options)) => pinning::run(options),
             Some(Task::Firmware) => firmware::run(),
             Some(Task::Isolated { command }) => child::become_isolated(&command[0], &command[1..]),
         },
@@ -121,6 +114,8 @@ fn main() -> ExitCode {
         Some(Role::SpinningRank) => rank::serve(Habit::Spinning),
         Some(Role::UnpinnedRank) => rank::serve(Habit::Unpinned),
         Some(Role::EmptyRank) => rank::join_and_finish(),
+        Some(Role::WeighedRank) => probe::peers::weigh(),
+        Some(Role::Probe) => probe::serve(),
         Some(Role::Ucx) => ucx::serve(),
     };
     let reader_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
@@ -131,62 +126,4 @@ fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
-}
-
-fn run(options: &Options) -> Result<()> {
-    let mut rows = rows::select(rows::all(), &options.names)
-        .unwrap_or_else(|why| Options::command().error(ErrorKind::InvalidValue, why).exit());
-    if options.list {
-        return Ok(io::stdout().write_all(report::list(&rows).as_bytes())?);
-    }
-    if options.libraries.gasnet.is_some() {
-        rows.iter_mut().for_each(Row::measure_gasnet);
-    }
-    if options.gpi2.is_some() {
-        rows.iter_mut().for_each(Row::measure_gpi2);
-    }
-    let programs = Programs::find()?;
-    let libraries = Libraries::find(&options.libraries, &programs, &rows)?;
-    let (own, peer) = (options.libraries.prefix.as_deref(), options.gpi2.as_deref());
-    let gaspi = gaspi::Libraries::find(own, peer, &programs, &rows)?;
-    let [first, second] = cores::keep_two()?;
-    eprintln!("{} on cores {first} and {second}", programs.launcher.display());
-    libraries.announce();
-    gaspi.announce();
-    if cfg!(debug_assertions) {
-        eprintln!("This is a debug build: use --release for figures that mean something.");
-    }
-    let outcomes = measure_all(&rows, &programs, &libraries, &gaspi, options.rounds);
-    let text = match options.json {
-        true => serde_json::to_string_pretty(&outcomes)? + "\n",
-        false => report::table(&outcomes),
-    };
-    io::stdout().write_all(text.as_bytes())?;
-    match outcomes.iter().filter(|it| it.verdict == Verdict::Failed).count() {
-        0 => Ok(()),
-        failed => Err(format!("{failed} of {} rows failed to run", rows.len()).into()),
-    }
-}
-
-fn measure_all(
-    rows: &[Row],
-    programs: &Programs,
-    libraries: &Libraries,
-    gaspi: &gaspi::Libraries,
-    rounds: Option<u32>,
-) -> Vec<Outcome> {
-    let mut outcomes = Vec::new();
-    let mpi = mpi::Program::default();
-    for (number, row) in (1..).zip(rows) {
-        eprint!("[{number}/{}] {} ... ", rows.len(), row.name);
-        let rounds = rounds.unwrap_or(row.rounds);
-        let outcome = match measure::row(row, programs, &mpi, libraries, gaspi, rounds) {
-            Ok(samples) => judge::judge(row, &samples, &outcomes),
-            Err(error) if error.is::<Unavailable>() => Outcome::unavailable(row, error.to_string()),
-            Err(error) => Outcome::failed(row, error.to_string()),
-        };
-        eprintln!("{}", report::progress(&outcome));
-        outcomes.push(outcome);
-    }
-    outcomes
 }

@@ -17,6 +17,9 @@ pub enum Unit {
     Overlap,
     Cores,
     Bytes,
+    Count,
+    /// One-way trips through the simulator's network.
+    Delays,
 }
 
 impl Unit {
@@ -30,7 +33,7 @@ impl Unit {
             Self::PerSecond => 1.0 / cost,
             Self::BytesPerSecond => MIB as f64 / cost,
             Self::Overlap => 1.0 - cost,
-            Self::Seconds | Self::Cores | Self::Bytes => cost,
+            Self::Seconds | Self::Cores | Self::Bytes | Self::Count | Self::Delays => cost,
         }
     }
 
@@ -42,9 +45,22 @@ impl Unit {
             Self::PerSecond => (1e-6, " M/s"),
             Self::BytesPerSecond => (1e-9, " GB/s"),
             Self::Overlap | Self::Cores => (100.0, "%"),
+            Self::Bytes if figure < 1024.0 => (1.0, " B"),
+            Self::Bytes if figure < MIB as f64 => (1.0 / 1024.0, " KiB"),
             Self::Bytes => (1.0 / MIB as f64, " MiB"),
+            Self::Count => return figure.to_string(),
+            Self::Delays => (1.0, " delays"),
         };
         digits(figure * scale) + name
+    }
+}
+
+/// A size that was chosen, not measured, in the largest unit that divides it.
+pub fn round_bytes(bytes: usize) -> String {
+    match bytes.trailing_zeros() {
+        20.. => format!("{} MiB", bytes >> 20),
+        10.. => format!("{} KiB", bytes >> 10),
+        _ => format!("{bytes} B"),
     }
 }
 
@@ -66,5 +82,6 @@ mod tests {
         assert_eq!(show(Unit::PerSecond, 8e-8), "12.5 M/s");
         assert_eq!(show(Unit::BytesPerSecond, 1e-3), "1.05 GB/s");
         assert_eq!(show(Unit::Cores, 0.0), "0%");
+        assert_eq!([245.0, 262_144.0].map(|it| show(Unit::Bytes, it)), ["245 B", "256 KiB"]);
     }
 }

@@ -11,12 +11,13 @@ fn our_library_gives_checked_answers_as_the_subject_and_as_the_peer() {
     let place = Place::new("answers");
     place.install_library("gasnet", ".");
     let rows = place.rows("gasnet job.shm.barrier-8 job.udp.barrier-8 --gasnet .");
-    assert_eq!(rows.len(), 3 * 5 + 2);
+    assert_eq!(rows.len(), 3 * 5 + 1 + 4 + 2);
     for row in rows {
-        assert!(row["hydrant"].is_object() && row["gasnet"].is_object(), "{row}");
+        let name = row["name"].as_str().unwrap();
+        let has_peer = !name.contains(".ofi.") && !name.ends_with(".loss");
+        assert!(row["hydrant"].is_object() && row["gasnet"].is_object() == has_peer, "{row}");
         assert!(row["gasnet_estimate"].is_null(), "{row}");
-        let through_c = row["name"].as_str().unwrap().starts_with("gasnet.");
-        assert_eq!(row["rust_api"].is_object(), through_c, "{row}");
+        assert_eq!(row["rust_api"].is_object(), name.starts_with("gasnet."), "{row}");
     }
 }
 

@@ -71,11 +71,3 @@ fn without_clang_only_the_sandboxed_handler_is_unavailable() {
     assert!(answers[0].starts_with("unavailable: cannot run clang"), "{answers:?}");
     assert!(answers[1].parse::<f64>().is_ok(), "{answers:?}");
 }
-
-#[test]
-fn an_output_that_is_no_folder_is_refused_at_once() {
-    let refused = Command::new(BENCH).args(["pinning", "--output", BENCH]).output().unwrap();
-    let said = String::from_utf8_lossy(&refused.stderr);
-    assert!(!refused.status.success() && said.contains("cannot write"), "{said}");
-    assert!(!said.contains("[1/"), "{said}");
-}

@@ -5,16 +5,17 @@ mod prefix;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::child::{Child, LIMIT, Unavailable, withhold};
-use crate::measure::Programs;
-use crate::pace::Pace;
+use crate::child::{Unavailable, withhold};
+use crate::part::Part;
+use crate::programs::Programs;
 use crate::rank::{Trial, link};
 use crate::rows::Row;
+use crate::runner::Driven;
 use crate::{Result, cores};
 use prefix::Prefix;
 pub use prefix::{Conduit, PROGRAM};
 
-/// Those that `rank.c` has.
+/// Those of the rows that `rank.c` has.
 pub const TRIALS: [&Trial; 5] =
     [&link::ROUND_TRIP, &link::AM_RATE, &link::PUT_RATE, &link::BANDWIDTH, &link::BARRIER];
 
@@ -42,6 +43,12 @@ pub struct Twin {
     pub conduit: Conduit,
 }
 
+impl Twin {
+    pub fn does(&self, part: &Part) -> bool {
+        part.trial().is_some_and(|trial| trial.name == self.trial.name)
+    }
+}
+
 pub struct Libraries {
     own: Option<Prefix>,
     peer: Option<Prefix>,
@@ -49,7 +56,14 @@ pub struct Libraries {
 
 impl Libraries {
     /// Builds what `rows` need of any prefix that was named, so that a bad one is refused at once.
-    pub fn find(options: &Options, programs: &Programs, rows: &[Row]) -> Result<Self> {
+    ///
+    /// `plotted` is what the peer does besides.
+    pub fn find(
+        options: &Options,
+        programs: &Programs,
+        rows: &[Row],
+        plotted: &[Twin],
+    ) -> Result<Self> {
         let open_own = |path: &Path| {
             let prefix = Prefix::open(path)?;
             if !prefix.is_hydrants() {
@@ -62,7 +76,7 @@ impl Libraries {
         };
         let open_peer = |path: &Path| {
             let prefix = Prefix::open(path)?;
-            for twin in rows.iter().filter_map(|row| row.twin) {
+            for twin in rows.iter().filter_map(Row::gasnet_twin).chain(plotted.iter().copied()) {
                 prefix.program(twin.conduit)?;
                 if twin.conduit == Conduit::Udp {
                     prefix.amudprun()?;
@@ -77,6 +91,15 @@ impl Libraries {
         Ok(Self { own: own.or_else(|| installed(programs)), peer })
     }
 
+    pub fn has_peer(&self) -> bool {
+        self.peer.is_some()
+    }
+
+    pub fn peer_version(&self) -> Option<String> {
+        let peer = self.peer.as_ref()?;
+        Some(peer.version()? + if peer.is_hydrants() { " (Hydrant's)" } else { "" })
+    }
+
     /// Says which libraries are used.
     pub fn announce(&self) {
         if let Some(own) = &self.own {
@@ -89,16 +112,16 @@ impl Libraries {
     }
 
     /// `job` is the options of `hydrant run`.
-    pub fn start_own(&self, twin: Twin, job: &str, programs: &Programs) -> Result<Job> {
+    pub fn start_own(&self, twin: Twin, job: &str, programs: &Programs) -> Result<Driven> {
         let prefix = self.own.as_ref().ok_or_else(|| Unavailable(ADVICE.into()))?;
         let program = prefix.program(twin.conduit);
         let program = program.map_err(|error| format!("{}: {error}", prefix.path.display()))?;
         let mut command = unaffected(&programs.launcher);
         command.arg("run").args(job.split(' ')).arg("--").arg(program);
-        Job::start(command, twin)
+        start(command, twin)
     }
 
-    pub fn start_peer(&self, twin: Twin, programs: &Programs) -> Result<Job> {
+    pub fn start_peer(&self, twin: Twin, programs: &Programs) -> Result<Driven> {
         let prefix = self.peer.as_ref().ok_or("no prefix was named")?;
         let (program, ranks) = (prefix.program(twin.conduit)?, twin.ranks.to_string());
         let mut command;
@@ -126,7 +149,7 @@ impl Libraries {
         }
         // By default it starts by probing for most of the machine's memory.
         command.env("GASNET_MAX_SEGSIZE", "64MB").env("GASNET_QUIET", "1");
-        Job::start(command, twin)
+        start(command, twin)
     }
 }
 
@@ -154,37 +177,16 @@ fn unaffected(program: &Path) -> Command {
     command
 }
 
-/// It lasts from round to round, and sleeps between its turns.
-pub struct Job {
-    child: Child,
-    trial: &'static Trial,
-    pace: Pace,
-}
-
-impl Job {
-    /// `command` ends with the C program.
-    fn start(mut command: Command, twin: Twin) -> Result<Self> {
-        if twin.conduit == Conduit::Udp {
-            command.arg("--apart");
-        }
-        command.args(cores::allowed()?.iter().map(usize::to_string));
-        let child = Child::start(&mut command)?;
-        let mut job = Self { child, trial: twin.trial, pace: Pace::default() };
-        // Its start must not count as pacing, nor its pacing as a round.
-        job.child.ask("barrier 0 1")?;
-        job.turn()?;
-        Ok(job)
+/// `command` ends with the C program.
+fn start(mut command: Command, twin: Twin) -> Result<Driven> {
+    if twin.conduit == Conduit::Udp {
+        command.arg("--apart");
     }
-
-    /// The cost of one operation.
-    pub fn turn(&mut self) -> Result<f64> {
-        let name = self.trial.name;
-        self.pace.turn(|warm_up, count| self.child.ask(&format!("{name} {warm_up} {count}")))
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.child.finish(LIMIT).map(drop)
-    }
+    Driven::start(
+        command.args(cores::allowed()?.iter().map(usize::to_string)),
+        "barrier",
+        twin.trial,
+    )
 }
 
 #[cfg(test)]

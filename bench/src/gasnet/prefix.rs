@@ -6,8 +6,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::Result;
-use crate::child::{Child, LIMIT, withhold};
+use crate::child::Child;
 use crate::folder::Folder;
+use crate::programs::pkg_config;
 
 pub const PROGRAM: &str = "gasnet-rank";
 pub const SOURCE: &str = include_str!("rank.c");
@@ -89,17 +90,20 @@ impl Prefix {
         Ok(folder)
     }
 
+    pub fn version(&self) -> Option<String> {
+        [Conduit::Smp, Conduit::Udp]
+            .iter()
+            .find_map(|it| self.ask(it.package(), "--modversion").ok())
+    }
+
+    fn ask(&self, package: &str, option: &str) -> Result<String> {
+        pkg_config(&self.path.join("lib/pkgconfig"), package, &[option])
+    }
+
     /// The words of `GASNET_{name}`. Only flags may be missing.
     fn variable(&self, package: &str, name: &str) -> Result<Vec<String>> {
-        let mut command = Command::new("pkg-config");
-        // Another installation must not stand in for this one.
-        withhold(&mut command, "PKG_CONFIG_");
-        command.env("PKG_CONFIG_LIBDIR", self.path.join("lib/pkgconfig"));
-        command.arg(format!("--variable=GASNET_{name}")).arg(package);
-        let value = Child::start(&mut command)?
-            .finish(LIMIT)
-            .map_err(|error| format!("pkg-config cannot read {package}.pc: {error}"))?;
-        if value.trim().is_empty() && !name.ends_with("FLAGS") {
+        let value = self.ask(package, &format!("--variable=GASNET_{name}"))?;
+        if value.is_empty() && !name.ends_with("FLAGS") {
             return Err(format!("{package}.pc does not set GASNET_{name}").into());
         }
         Ok(value.split_whitespace().map(String::from).collect())

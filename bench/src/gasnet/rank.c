@@ -2,8 +2,9 @@
  *
  *     gasnet-rank [--apart] [CPU...]
  *
- * Rank 0 reads `TRIAL WARM-UP COUNT` from each line of stdin, runs it with the others, and prints
- * the seconds that COUNT operations took. `--apart` refuses ranks that GASNet joins by memory. */
+ * Rank 0 reads `TRIAL WARM-UP COUNT [BYTES]` from each line of stdin, runs it with the others, and
+ * prints the seconds that COUNT operations took. `--apart` refuses ranks that GASNet joins by
+ * memory. */
 
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE 1
@@ -32,11 +33,12 @@ enum { MOST_RANKS = 64, QUIT = -1 };
 enum { WORDS = 1 << 17, TABLE = 4096 };
 /* The specification promises no more operations than this between two syncs. */
 enum { IN_FLIGHT = 65535 };
-enum { ECHO = GEX_AM_INDEX_BASE, BACK, COUNT };
+enum { ECHO = GEX_AM_INDEX_BASE, BACK, COUNT, LANDED };
 
 struct order {
     int trial;
     uint64_t warm_up, count;
+    size_t bytes;
 };
 
 /* What one rank writes. */
@@ -121,6 +123,20 @@ static void on_number(gex_Token_t token, gex_AM_Arg_t number) {
     sum += (uint32_t)number;
 }
 
+static void on_landed(gex_Token_t token, void *payload, size_t bytes, gex_AM_Arg_t number) {
+    (void)payload, (void)bytes;
+    on_number(token, number);
+}
+
+/* Fills the source with as many words as this turn's order asks for, or else with `usual`. */
+static size_t fill_source(size_t usual) {
+    size_t words = board->order.bytes > 0 ? board->order.bytes / sizeof *source : usual;
+    for (size_t at = 0; at < words; at++) {
+        source[at] = pattern + at;
+    }
+    return words;
+}
+
 static void check_numbers(uint64_t count) {
     require(messages == count && sum == count * (count - 1) / 2, "wrong data in messages");
 }
@@ -135,6 +151,29 @@ static double round_trip(uint64_t count) {
         check_numbers(count);
     }
     return stop(began);
+}
+
+static double ping_pong(uint64_t count) {
+    size_t last = fill_source(1) - 1, bytes = (last + 1) * sizeof *source;
+    require(ranks == 2 && bytes <= gex_AM_LUBRequestLong(), "this needs a pair, and fewer bytes");
+    uint64_t *outbox = board->seats[!rank].segment, *inbox = board->seats[rank].segment;
+    double began = start_together();
+    for (uint64_t number = 0; number < count; number++) {
+        source[last] = pattern + number;
+        for (gex_Rank_t sender = 0; sender < 2; sender++) {
+            if (rank == sender) {
+                gex_AM_RequestLong1(team, !rank, LANDED, source, bytes, outbox, GEX_EVENT_NOW, 0,
+                                    (gex_AM_Arg_t)number);
+            } else {
+                GASNET_BLOCKUNTIL(messages > number);
+                require(inbox[last] == source[last], "wrong data from a Long");
+            }
+        }
+    }
+    double seconds = stop(began);
+    check_numbers(count);
+    require(memcmp(inbox, source, bytes) == 0, "wrong data from a Long");
+    return seconds;
 }
 
 static double am_rate(uint64_t count) {
@@ -179,18 +218,16 @@ static double put_rate(uint64_t count) {
 
 static double bandwidth(uint64_t count) {
     uint64_t *target = board->seats[1].segment;
-    for (size_t at = 0; at < WORDS; at++) {
-        source[at] = pattern + at;
-    }
+    size_t words = fill_source(WORDS);
     double began = start_together();
     for (uint64_t number = 0; rank == 0 && number < count;) {
         for (uint64_t end = end_of_batch(number, count); number < end; number++) {
-            gex_RMA_PutNBI(team, 1, target, source, WORDS * sizeof *source, GEX_EVENT_DEFER, 0);
+            gex_RMA_PutNBI(team, 1, target, source, words * sizeof *source, GEX_EVENT_DEFER, 0);
         }
         gex_NBI_Wait(GEX_EC_PUT, 0);
     }
     double seconds = stop(began);
-    for (size_t at = 0; rank == 1 && at < WORDS; at++) {
+    for (size_t at = 0; rank == 1 && at < words; at++) {
         require(target[at] == pattern + at, "wrong data from a large put");
     }
     return seconds;
@@ -218,7 +255,8 @@ static const struct trial {
     double (*run)(uint64_t count);
 } TRIALS[] = {
     {"round-trip", round_trip}, {"am-rate", am_rate}, {"put-rate", put_rate},
-    {"bandwidth", bandwidth},   {"barrier", barrier}, {NULL, NULL},
+    {"bandwidth", bandwidth},   {"barrier", barrier}, {"ping-pong", ping_pong},
+    {NULL, NULL},
 };
 
 static double run(const struct trial *trial, uint64_t count) {
@@ -258,6 +296,7 @@ static void register_handlers(gex_EP_t endpoint) {
         {ECHO, (gex_AM_Fn_t)on_echo, request, 1, NULL, "echo"},
         {BACK, (gex_AM_Fn_t)on_number, reply, 1, NULL, "back"},
         {COUNT, (gex_AM_Fn_t)on_number, request, 1, NULL, "count"},
+        {LANDED, (gex_AM_Fn_t)on_landed, GEX_FLAG_AM_LONG | GEX_FLAG_AM_REQUEST, 1, NULL, "landed"},
     };
     int status = gex_EP_RegisterHandlers(endpoint, table, sizeof table / sizeof *table);
     require(status == GASNET_OK, "cannot register the handlers");
@@ -291,12 +330,14 @@ static void make_buffers(void) {
 
 static struct order read_order(void) {
     struct order order = {.trial = QUIT};
-    char name[64];
-    int fields = scanf("%63s %" SCNu64 " %" SCNu64, name, &order.warm_up, &order.count);
-    if (fields == EOF) {
+    char line[256], name[64];
+    if (fgets(line, sizeof line, stdin) == NULL) {
         return order;
     }
-    require(fields == 3 && order.count > 0, "expected a trial, a warm-up and a count");
+    int fields = sscanf(line, "%63s %" SCNu64 " %" SCNu64 " %zu", name, &order.warm_up,
+                        &order.count, &order.bytes);
+    require(fields >= 3 && order.count > 0, "expected a trial, a warm-up and a count");
+    require(order.bytes % 8 == 0 && order.bytes <= 1 << 20, "a size is whole words, up to 1 MiB");
     for (order.trial = 0; strcmp(TRIALS[order.trial].name, name) != 0; order.trial++) {
         require(TRIALS[order.trial + 1].name != NULL, "there is no such trial");
     }

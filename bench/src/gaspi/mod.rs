@@ -8,8 +8,9 @@ use std::process::Command;
 use crate::Result;
 use crate::child::{Child, LIMIT, Unavailable, withhold};
 use crate::folder::Folder;
-use crate::measure::Programs;
+use crate::programs::{Programs, pkg_config};
 use crate::rows::Row;
+use crate::runner::Runner;
 
 pub const PROGRAM: &str = "gaspi-rank";
 /// The most that our round trip may cost, as a share of GPI-2's.
@@ -26,6 +27,7 @@ const AS_GPI2_RANK: &str = "GASPI_RANK=$HYDRANT_RANK GASPI_SOCKET=$HYDRANT_RANK 
 /// `rank.c`, built against an installed GASPI.
 struct Built {
     prefix: PathBuf,
+    version: String,
     folder: Folder,
 }
 
@@ -36,13 +38,8 @@ impl Built {
         let packages = packages.find(|it| it.join("GPI2.pc").is_file());
         let packages =
             packages.ok_or("no GASPI is installed there: it has no lib/pkgconfig/GPI2.pc")?;
-        let mut query = Command::new("pkg-config");
-        // Another installation must not stand in for this one.
-        withhold(&mut query, "PKG_CONFIG_");
-        query.env("PKG_CONFIG_LIBDIR", &packages).args(["--cflags", "--libs", "GPI2"]);
-        let flags = Child::start(&mut query)?
-            .finish(LIMIT)
-            .map_err(|error| format!("pkg-config cannot read GPI2.pc: {error}"))?;
+        let flags = pkg_config(&packages, "GPI2", &["--cflags", "--libs"])?;
+        let version = pkg_config(&packages, "GPI2", &["--modversion"])?;
         let machines = "localhost\nlocalhost\n";
         let folder = Folder::with(&[("rank.c", include_str!("rank.c")), ("machines", machines)])?;
         let mut compiler = Command::new("cc");
@@ -53,7 +50,7 @@ impl Built {
         Child::start(compiler.current_dir(&folder.0))?
             .finish(LIMIT)
             .map_err(|error| format!("cannot build the benchmark with GPI2: {error}"))?;
-        Ok(Self { prefix, folder })
+        Ok(Self { prefix, version, folder })
     }
 
     /// The cost of one round trip. `command` lacks only the C program.
@@ -120,20 +117,38 @@ impl Libraries {
     /// `job` is the options of `hydrant run`.
     pub fn own_turn(&self, job: &str, programs: &Programs) -> Result<f64> {
         let own = self.own.as_ref().ok_or_else(|| Unavailable(ADVICE.into()))?;
-        let mut command = Command::new(&programs.launcher);
-        command.arg("run").args(job.split(' ')).arg("--");
+        let mut command = programs.run(job);
+        command.arg("--");
         own.turn(command)
     }
 
     /// `None` if no peer was named.
-    pub fn peer_turn(&self, programs: &Programs) -> Option<Result<f64>> {
-        let peer = self.peer.as_ref()?;
+    pub fn peer<'a>(&'a self, programs: &'a Programs) -> Option<impl Runner + 'a> {
+        Some(Gpi2 { built: self.peer.as_ref()?, programs })
+    }
+
+    pub fn peer_version(&self) -> Option<String> {
+        let Built { prefix, version, .. } = self.peer.as_ref()?;
+        Some(version.clone() + if is_hydrants(prefix) { " (Hydrant's)" } else { "" })
+    }
+}
+
+struct Gpi2<'a> {
+    built: &'a Built,
+    programs: &'a Programs,
+}
+
+impl Runner for Gpi2<'_> {
+    fn turn(&mut self, _: usize) -> Result<Vec<f64>> {
+        let Self { built, programs } = self;
         // GPI-2 listens on every interface, so it gets a network of its own.
         let mut command = Command::new(&programs.own);
         command.args(["isolated", "--"]).arg(&programs.launcher);
         // It has a thread that moves the data, which must not be tied to the core of the caller.
         command.args(["run", "-n", "2", "--link", "udp", "--no-pin", "--"]);
-        command.args(["sh", "-c", AS_GPI2_RANK]).env("GASPI_MFILE", peer.folder.0.join("machines"));
-        Some(peer.turn(command))
+        command
+            .args(["sh", "-c", AS_GPI2_RANK])
+            .env("GASPI_MFILE", built.folder.0.join("machines"));
+        Ok(vec![built.turn(command)?])
     }
 }

@@ -1,4 +1,4 @@
-//! The peer for collectives: Open MPI, running our trials as `trials.c` has them.
+//! The peer for collectives and plots: Open MPI, running our trials as `trials.c` has them.
 //!
 //! `mpirun` listens on every interface, so it is started in a network of its own.
 
@@ -8,8 +8,8 @@ use std::process::Command;
 
 use crate::child::{Child, LIMIT, withhold};
 use crate::folder::Folder;
-use crate::pace::Pace;
-use crate::rank::{Length, Trial, offload, overlap};
+use crate::rank::{Trial, offload, overlap};
+use crate::runner::Driven;
 use crate::{Result, cores};
 
 const SOURCES: [(&str, &str); 3] = [
@@ -57,7 +57,7 @@ fn build() -> Result<Folder> {
 
 impl Program {
     /// `own` is this program, which makes the network.
-    pub fn start(&self, twin: Twin, own: &Path) -> Result<Job> {
+    pub fn start(&self, twin: Twin, own: &Path) -> Result<Driven> {
         let built = self.0.get_or_init(|| build().map_err(|error| error.to_string()));
         let Folder(folder) = built.as_ref().map_err(String::as_str)?;
         let cpus = cores::allowed()?;
@@ -79,34 +79,7 @@ impl Program {
             command.args(["--mca", name, value]);
         }
         command.arg(folder.join(PROGRAM)).args(cpus.iter().map(usize::to_string));
-        let mut job = Job { mpirun: Child::start(&mut command)?, twin, pace: Pace::default() };
-        // Its start must not count as pacing, nor its first connections as a trial.
-        job.mpirun.ask("allreduce-8 0 1")?;
-        job.turn()?;
-        Ok(job)
-    }
-}
-
-/// It lasts from round to round, and sleeps between its turns.
-pub struct Job {
-    mpirun: Child,
-    twin: Twin,
-    pace: Pace,
-}
-
-impl Job {
-    /// The cost of one operation, and any times behind it.
-    pub fn turn(&mut self) -> Result<Vec<f64>> {
-        let Trial { name, length, .. } = self.twin.trial;
-        if *length != Length::Paced {
-            return self.mpirun.ask_several(&format!("{name} 0 1"));
-        }
-        let run = |warm_up, count| self.mpirun.ask(&format!("{name} {warm_up} {count}"));
-        Ok(vec![self.pace.turn(run)?])
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.mpirun.finish(LIMIT).map(drop)
+        Driven::start(&mut command, "allreduce-8", twin.trial)
     }
 }
 

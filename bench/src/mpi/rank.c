@@ -1,7 +1,7 @@
 /* An Open MPI rank, whose arguments are the CPUs to use.
  *
- * Rank 0 reads `TRIAL WARM-UP COUNT` from each line of stdin, runs it with the others, and prints
- * the total cost, then any times behind it. A failed MPI call ends the job by itself. */
+ * Rank 0 reads `TRIAL WARM-UP COUNT [BYTES]` from each line of stdin, runs it with the others, and
+ * prints the total cost, then any times behind it. A failed MPI call ends the job by itself. */
 
 #define _GNU_SOURCE
 #include "rank.h"
@@ -23,6 +23,7 @@ enum { MOST_RANKS = 64, QUIT = -1 };
 struct order {
     int trial;
     uint64_t warm_up, count;
+    size_t bytes;
 };
 
 struct board {
@@ -85,21 +86,24 @@ static struct board *share_board(const struct context *context) {
 
 static struct order read_order(void) {
     struct order order = {.trial = QUIT};
-    char name[64];
-    int fields = scanf("%63s %" SCNu64 " %" SCNu64, name, &order.warm_up, &order.count);
-    if (fields == EOF) {
+    char line[256], name[64];
+    if (fgets(line, sizeof line, stdin) == NULL) {
         return order;
     }
-    require(fields == 3 && order.count > 0, "expected a trial, a warm-up and a count");
+    int fields = sscanf(line, "%63s %" SCNu64 " %" SCNu64 " %zu", name, &order.warm_up,
+                        &order.count, &order.bytes);
+    require(fields >= 3 && order.count > 0, "expected a trial, a warm-up and a count");
+    require(order.bytes % 8 == 0 && order.bytes <= 1 << 20, "a size is whole words, up to 1 MiB");
     for (order.trial = 0; strcmp(TRIALS[order.trial].name, name) != 0; order.trial++) {
         require(TRIALS[order.trial + 1].name != NULL, "there is no such trial");
     }
     return order;
 }
 
-static double run(struct context *context, const struct trial *trial, uint64_t count) {
+static double run(struct context *context, struct order order, uint64_t count) {
+    const struct trial *trial = &TRIALS[order.trial];
     context->pattern += UINT64_C(1) << 40;
-    double cost = trial->run(context, count, trial->words);
+    double cost = trial->run(context, count, order.bytes > 0 ? order.bytes / 8 : trial->words);
     /* Nobody may be checking its data when the next order comes, or another job's turn. */
     meet(context);
     return cost;
@@ -127,10 +131,10 @@ int main(int argc, char **argv) {
             return MPI_Finalize();
         }
         if (order.warm_up > 0) {
-            run(&context, &TRIALS[order.trial], order.warm_up);
+            run(&context, order, order.warm_up);
         }
         context.times[0] = 0;
-        double cost = run(&context, &TRIALS[order.trial], order.count);
+        double cost = run(&context, order, order.count);
         if (context.rank == 0) {
             printf("%e", cost);
             for (int at = 0; at < 3 && context.times[0] > 0; at++) {

@@ -1,4 +1,5 @@
-/* The trials of `rank/collective.rs` and `rank/overlap.rs`, step for step. They say why. */
+/* The trials of `rank/collective.rs` and `rank/overlap.rs`, step for step, and two of
+ * `rank/link.rs` as sends. Those files say why. */
 
 #include "rank.h"
 
@@ -35,7 +36,7 @@ static uint64_t *pattern_on(const struct context *context, int sender, size_t wo
 
 static void check_pattern(const struct context *context, const uint64_t *buffer, size_t words) {
     for (size_t at = 0; at < words; at++) {
-        require(buffer[at] == context->pattern + at, "wrong data from a broadcast");
+        require(buffer[at] == context->pattern + at, "wrong data from a transfer");
     }
 }
 
@@ -195,7 +196,54 @@ static double overlap(struct context *context, uint64_t count, size_t words) {
     return cost;
 }
 
+static double ping_pong(struct context *context, uint64_t count, size_t words) {
+    uint64_t *payload = filled(words, context->pattern, 1), *inbox = filled(words, 0, 0);
+    double began = start_together(context);
+    for (uint64_t number = 0; number < count; number++) {
+        payload[words - 1] = context->pattern + number;
+        for (int sender = 0; sender < 2; sender++) {
+            if (context->rank == sender) {
+                MPI_Send(payload, words, MPI_UINT64_T, !sender, 0, MPI_COMM_WORLD);
+            } else {
+                MPI_Recv(inbox, words, MPI_UINT64_T, sender, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                require(inbox[words - 1] == payload[words - 1], "wrong data from a send");
+            }
+        }
+    }
+    double seconds = now() - began;
+    check_pattern(context, inbox, words - 1);
+    free(payload);
+    free(inbox);
+    return seconds;
+}
+
+/* Windows of sends to one buffer, as in OSU's benchmark. The barrier says that all have landed. */
+static double bandwidth(struct context *context, uint64_t count, size_t words) {
+    enum { WINDOW = 64 };
+    MPI_Request requests[WINDOW];
+    uint64_t *buffer = pattern_on(context, 0, words);
+    double began = start_together(context);
+    for (uint64_t first = 0; first < count; first += WINDOW) {
+        int window = count - first < WINDOW ? count - first : WINDOW;
+        for (int at = 0; at < window; at++) {
+            if (context->rank == 0) {
+                MPI_Isend(buffer, words, MPI_UINT64_T, 1, 0, MPI_COMM_WORLD, &requests[at]);
+            } else {
+                MPI_Irecv(buffer, words, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD, &requests[at]);
+            }
+        }
+        MPI_Waitall(window, requests, MPI_STATUSES_IGNORE);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    double seconds = now() - began;
+    check_pattern(context, buffer, words);
+    free(buffer);
+    return seconds;
+}
+
 const struct trial TRIALS[] = {
+    {"ping-pong", ping_pong, 1},
+    {"bandwidth", bandwidth, WORDS_1M},
     {"barrier", barrier, 0},
     {"team-barrier", team_barrier, 0},
     {"broadcast-8", broadcast, 1},

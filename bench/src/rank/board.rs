@@ -77,17 +77,17 @@ impl Board {
         })
     }
 
-    /// A plain store. Ranks take turns at `data`, with a meeting between them.
+    /// A plain store. Ranks take turns at `data`, with a meeting or a flag between them.
     #[inline(always)]
     pub fn store(&self, index: usize, value: u64) {
         // SAFETY: the word is writable through its cell, and this process has no other user of it.
         unsafe { self.data[index].as_ptr().write_volatile(value) }
     }
 
-    /// A `memcpy` over the start of `data`.
+    /// A `memcpy` over `data`, from `start` on.
     #[inline(always)]
-    pub fn copy(&self, source: &[u64]) {
-        let target = self.data[..source.len()].as_ptr().cast::<u64>().cast_mut();
+    pub fn copy(&self, start: usize, source: &[u64]) {
+        let target = self.data[start..][..source.len()].as_ptr().cast::<u64>().cast_mut();
         // SAFETY: as for `store`; and nothing lends `data` as plain words, so they do not overlap.
         unsafe { ptr::copy_nonoverlapping(source.as_ptr(), target, source.len()) }
     }

@@ -88,6 +88,15 @@ impl Context {
         Ok(Pid::from_raw(self.partner().pid.get() as i32).ok_or("the other rank has no pid")?)
     }
 
+    /// The size in this turn's order, in words: `usual` if it has none, and never over `most`.
+    pub fn words(&self, usual: usize, most: usize) -> Result<usize> {
+        let (bytes, word) = (self.board.size.get() as usize, size_of::<u64>());
+        if !bytes.is_multiple_of(word) || bytes / word > most {
+            return Err(format!("the size is a multiple of {word}, up to {}", most * word).into());
+        }
+        Ok(if bytes == 0 { usual } else { bytes / word })
+    }
+
     /// Data that no earlier trial has left lying about.
     pub fn pattern(&self) -> Pattern {
         Pattern::of_turn(self.turn)

@@ -17,8 +17,10 @@ use crate::unit::Unit;
 pub const IDLE: Trial = Trial { name: "idle", unit: Unit::Cores, length: Once, run: idle };
 pub const ATTACH: Trial =
     Trial { name: "attach", unit: Unit::Seconds, length: OncePerJob, run: attach };
-pub const FLOOD: Trial = Trial { name: "flood", unit: Unit::Bytes, length: OncePerJob, run: flood };
-pub(super) const ALL: &[Trial] = &[IDLE, ATTACH, FLOOD];
+pub const FLOOD: Trial =
+    Trial { name: "flood", unit: Unit::Bytes, length: OncePerJob, run: flood::<1> };
+pub const LONG_FLOOD: Trial = Trial { name: "long-flood", run: flood::<5>, ..FLOOD };
+pub(super) const ALL: &[Trial] = &[IDLE, ATTACH, FLOOD, LONG_FLOOD];
 
 /// Long enough for every waiter to be done with spinning and yielding.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -60,7 +62,7 @@ fn attach(context: &mut Context, _: u64) -> Result<f64> {
 /// Both ranks send all they can, and rank 1 is deaf at first so that every queue fills.
 ///
 /// It gives the higher of their peaks, which include the 32 KiB of each segment that is touched.
-fn flood(context: &mut Context, _: u64) -> Result<f64> {
+fn flood<const TIMES: u32>(context: &mut Context, _: u64) -> Result<f64> {
     let (job, echo) = (&context.job, context.handlers.echo);
     let (other, payload, mut sent) = (u32::from(context.leads()), [1u8; MAX_MEDIUM], 0);
     TALLY.reset();
@@ -70,7 +72,7 @@ fn flood(context: &mut Context, _: u64) -> Result<f64> {
     }
     let began = Instant::now();
     job.scope(|group| {
-        while began.elapsed() < FLOODING {
+        while began.elapsed() < TIMES * FLOODING {
             job.request_medium(other, echo, &[sent as u32], &payload)?;
             job.request_short(other, echo, &[sent as u32 + 1])?;
             group.write(context.segment.at(other, place(sent)), sent)?;

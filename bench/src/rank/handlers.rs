@@ -6,6 +6,7 @@ use std::process::Command;
 use hydrant::Job;
 use hydrant::offload::{Call, Engine, Grants, HEADER, Handler, Offloaded, Trap};
 
+use super::allocations::Allocations;
 use super::context::Context;
 use super::offload::time_with_host_stopped;
 use super::pattern::{TABLE, expect, place};
@@ -21,7 +22,7 @@ pub const CAST_RATE: Trial = Trial::paced("cast-rate", Unit::PerSecond, cast_rat
 pub(super) const ALL: &[Trial] = &[NATIVE, EBPF, CAST_RATE];
 
 /// Adds one to a counter, and replies with what it was. `ticket.c` does the same.
-struct Ticket;
+pub(super) struct Ticket;
 
 impl Handler for Ticket {
     const NAME: &str = "ticket";
@@ -44,7 +45,7 @@ impl Handler for Count {
 }
 
 pub fn engine() -> Engine {
-    Engine::new().handler::<Ticket>().handler::<Count>()
+    Engine::new().handler::<Ticket>().handler::<Count>().handler::<Allocations>()
 }
 
 pub fn compile() -> Result<Vec<u8>> {

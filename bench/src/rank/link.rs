@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hydrant::{Job, Notice, RequestHandler, SharedCell};
 
-use super::Trial;
 use super::context::Context;
 use super::pattern::{TABLE, expect, place};
+use super::{Trial, WORDS};
 use crate::Result;
 use crate::unit::Unit;
 
 pub const ROUND_TRIP: Trial = Trial::paced("round-trip", Unit::Seconds, round_trip);
+pub const PING_PONG: Trial = Trial::paced("ping-pong", Unit::Seconds, ping_pong);
 pub const AM_RATE: Trial = Trial::paced("am-rate", Unit::PerSecond, am_rate);
 pub const PUT_RATE: Trial = Trial::paced("put-rate", Unit::PerSecond, put_rate);
 pub const BANDWIDTH: Trial = Trial::paced("bandwidth", Unit::BytesPerSecond, bandwidth);
@@ -22,7 +23,7 @@ pub const GET: Trial = Trial::paced("get", Unit::Seconds, get);
 pub const FETCH_ADD: Trial = Trial::paced("fetch-add", Unit::Seconds, fetch_add);
 pub const NOTIFY: Trial = Trial::paced("notify", Unit::Seconds, notify);
 pub(super) const ALL: &[Trial] =
-    &[ROUND_TRIP, AM_RATE, PUT_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD, NOTIFY];
+    &[ROUND_TRIP, PING_PONG, AM_RATE, PUT_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD, NOTIFY];
 
 /// The messages that this rank has handled in a trial.
 pub(super) struct Tally {
@@ -87,6 +88,32 @@ fn round_trip(context: &mut Context, count: u64) -> Result<f64> {
     })
 }
 
+/// A Long there and a Long back. Each side checks the last word, which changes every time.
+fn ping_pong(context: &mut Context, count: u64) -> Result<f64> {
+    let last = context.words(1, WORDS)? - 1;
+    let (job, pattern, leads) = (&context.job, context.pattern(), context.leads());
+    let (to, inbox) = (context.segment.at(leads.into(), 0), context.segment.local());
+    let mut payload = Vec::from_iter((0..=last as u64).map(|index| pattern.word(index)));
+    TALLY.reset();
+    let seconds = context.time_all(|| {
+        for number in 0..count {
+            payload[last] = pattern.word(number);
+            let send = || job.request_long(to, context.handlers.count, &[number as u32], &payload);
+            if leads {
+                send()?;
+            }
+            job.wait_until(|| TALLY.messages() > number)?;
+            expect(inbox[last].get(), payload[last])?;
+            if !leads {
+                send()?;
+            }
+        }
+        TALLY.check(count)
+    })?;
+    context.gather()?;
+    pattern.check(inbox[..last].iter().map(SharedCell::get)).map(|()| seconds)
+}
+
 fn am_rate(context: &mut Context, count: u64) -> Result<f64> {
     time_messages(context, count, |job, handler| send_numbers(job, handler, 0..count))
 }
@@ -136,12 +163,15 @@ fn put_rate(context: &mut Context, count: u64) -> Result<f64> {
 
 fn bandwidth(context: &mut Context, count: u64) -> Result<f64> {
     context.fill_source();
-    let (to, source) = (context.segment.at(1, 0), context.source());
+    let (to, source) =
+        (context.segment.at(1, 0), &context.source()[..context.words(WORDS, WORDS)?]);
     let seconds = context.time_leader(|| {
         Ok(context.job.scope(|group| (0..count).try_for_each(|_| group.put(to, source)))?)
     })?;
     if context.job.rank() == 1 {
-        context.pattern().check(context.segment.local().iter().map(SharedCell::get))?;
+        context
+            .pattern()
+            .check(context.segment.local()[..source.len()].iter().map(SharedCell::get))?;
     }
     Ok(seconds)
 }

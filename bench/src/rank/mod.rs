@@ -4,6 +4,7 @@
 //! with the others, and prints the cost of one operation, then any details. Between turns the job
 //! sleeps, which leaves the cores to other jobs.
 
+pub mod allocations;
 #[allow(unsafe_code)]
 mod board;
 pub mod collective;
@@ -28,6 +29,7 @@ use hydrant::Job;
 
 use crate::child::Unavailable;
 use crate::pace::Pace;
+use crate::part::parse_question;
 use crate::unit::{MIB, Unit};
 use crate::{Result, cores};
 use context::Context;
@@ -88,7 +90,7 @@ fn trials() -> impl Iterator<Item = &'static Trial> {
     [link::ALL, strided::ALL, threads::ALL, floors::ALL, offload::ALL, footprint::ALL]
         .into_iter()
         .chain([collective::TIMED, &[collective::AWAY], overlap::ALL, handlers::ALL, paged::ALL])
-        .chain([failure::ALL])
+        .chain([failure::ALL, allocations::ALL])
         .flatten()
 }
 
@@ -134,9 +136,8 @@ fn lead(context: &mut Context, spinning: bool) -> Result<()> {
     let mut paces = HashMap::<_, Pace>::new();
     for line in io::stdin().lock().lines() {
         let line = line?;
-        let (name, size) = line.split_once(' ').unwrap_or((&line, "0"));
-        let size = size.parse().map_err(|_| format!("`{size}` is not a size in bytes"))?;
-        context.board.size.set(size);
+        let (name, size) = parse_question(&line)?;
+        context.board.size.set(size as u64);
         let Some((number, trial)) = (0..).zip(trials()).find(|(_, it)| it.name == name) else {
             let known = Vec::from_iter(trials().map(|it| it.name)).join(", ");
             return Err(format!("no trial is named `{name}`; try {known}").into());
@@ -194,7 +195,7 @@ mod tests {
     fn each_trial_of_a_row_is_found_by_its_name() {
         for row in crate::rows::all() {
             let parts = row.floor.iter().map(|(_, part)| part).chain([&row.subject]);
-            for wanted in parts.filter_map(|part| part.trial) {
+            for wanted in parts.filter_map(|part| part.trial()) {
                 assert_eq!(super::trials().filter(|it| it.name == wanted.name).count(), 1);
             }
         }

@@ -1,7 +1,7 @@
 //! The rows of collectives, and of overlap.
 
-use super::table::{pair, part};
 use super::{Row, Target};
+use crate::part::{pair, part};
 use crate::rank::{collective, link, overlap};
 
 /// A pair with a core each, and eight ranks on the two cores.

@@ -1,7 +1,7 @@
 //! The rows for what a core does in its host's place: running handlers, and pinning memory.
 
-use super::table::{pair, part};
-use super::{Part, Row, Target};
+use super::{Row, Target};
+use crate::part::{Part, pair, part};
 use crate::rank::{Trial, handlers, link, paged};
 
 pub(super) fn handlers() -> Vec<Row> {

@@ -1,11 +1,11 @@
 //! The rows. A new one is a line here, and a [`Trial`] if it does something new.
 
 use super::Target::{Figure, Floor, Peer};
-use super::{Part, Row, Target, collectives, gasnet, served};
+use super::{Row, Target, collectives, gasnet, scale, served};
 use crate::gaspi;
+use crate::part::{Part, Work, pair, part};
 use crate::rank::{Trial, failure, floors, footprint, link, offload, strided, threads};
 use crate::ucx::choices as ucx;
-use crate::unit::MIB;
 
 pub fn all() -> Vec<Row> {
     [shm(), udp(), dpdk(), ofi(), through_c(), through_gaspi()]
@@ -13,16 +13,9 @@ pub fn all() -> Vec<Row> {
         .chain([offloaded(), progress_thread(), many_threads(), jobs(), deaths()])
         .chain([served::handlers(), served::firehose()])
         .chain([collectives::beside_mpi(), collectives::away(), collectives::overlaps()])
+        .chain([scale::memory(), scale::firmware(), scale::scale()])
         .flatten()
         .collect()
-}
-
-pub(super) fn part(job: impl Into<String>, trial: &'static Trial) -> Part {
-    Part { job: job.into(), trial: Some(trial) }
-}
-
-pub(super) fn pair(link: &str) -> String {
-    format!("-n 2 --link {link} --progress inline")
 }
 
 /// A row of two inline ranks, named after its trial.
@@ -32,8 +25,13 @@ fn inline(link: &str, trial: &'static Trial, target: Target) -> Row {
 
 /// The point-to-point rows again, with the same targets, through the GASNet-EX API.
 fn through_c() -> Vec<Row> {
-    let rows = [shm(), udp(), dpdk()].into_iter().flatten().filter(|row| row.twin.is_some());
-    rows.map(|row| Row { name: format!("gasnet.{}", row.name), through_c: true, ..row }).collect()
+    let in_c = |name: &String| format!("gasnet.{name}");
+    let rows = [shm(), udp(), dpdk(), ofi()].into_iter().flatten().filter(|row| row.twin.is_some());
+    rows.map(|row| {
+        let (name, baseline) = (in_c(&row.name), row.baseline.as_ref().map(in_c));
+        Row { name, baseline, through_c: true, ..row }
+    })
+    .collect()
 }
 
 fn through_gaspi() -> Vec<Row> {
@@ -92,6 +90,8 @@ fn udp() -> Vec<Row> {
         row(&link::FETCH_ADD, Target::None),
         Row::new("udp.loss", ethernet(" --fault loss=0.01"), Floor(0.8))
             .floor("no loss", ethernet(""))
+            .twin("udp", 2)
+            .without_gasnet()
             .baseline("udp.bandwidth"),
         inline("udp", &strided::STRIDED, Floor(5.0))
             .floor("per piece", part(pair("udp"), &strided::PER_PIECE))
@@ -103,10 +103,10 @@ fn udp() -> Vec<Row> {
 
 /// The targets are multiples of the best that GASNet's ofi-conduit did on this provider, elsewhere.
 fn ofi() -> Vec<Row> {
-    let row = |trial: &'static Trial, target| {
-        let job = format!("{} --ofi-provider tcp;ofi_rxm", pair("ofi"));
-        Row::new(format!("ofi.{}", trial.name), part(job, trial), target)
+    let row = |trial, target| {
+        inline("ofi", trial, target)
             .floor("sockets", part(pair("udp"), &floors::SOCKETS))
+            .without_gasnet()
     };
     vec![
         row(&link::ROUND_TRIP, Figure(0.8 * 27e-6))
@@ -221,14 +221,10 @@ fn jobs() -> Vec<Row> {
         rows.push(Row::new(format!("job.{link}.{name}"), idle, Figure(0.02)).slow());
     }
     for link in ["shm", "udp"] {
-        let empty = Part { job: pair(link), trial: None };
+        let empty = Part { job: pair(link), work: Work::EmptyJob, size: 0 };
         rows.push(Row::new(format!("job.{link}.start"), empty, Figure(0.050)));
         let attach = part(pair(link), &footprint::ATTACH);
         rows.push(Row::new(format!("job.{link}.attach"), attach, Figure(0.050)));
-    }
-    for link in ["shm", "udp", "dpdk"] {
-        let flood = part(pair(link), &footprint::FLOOD);
-        rows.push(Row::new(format!("job.{link}.memory"), flood, Figure(16.0 * MIB as f64)).slow());
     }
     rows
 }

@@ -1,10 +1,9 @@
 //! `hydrant-bench tune`: measures the algorithms of collectives, and writes a tuning table.
 //!
 //! For each collective and size, `search` puts questions to a job whose ranks are this program
-//! again (`rank`). `table` turns the winners into rules, and `output` saves them.
+//! again (`rank`). `table` turns the winners into rules.
 
 mod options;
-mod output;
 mod question;
 mod rank;
 mod search;
@@ -20,8 +19,8 @@ pub use rank::serve;
 
 use crate::Result;
 use crate::child::{Child, LIMIT};
-use crate::measure::Programs;
-use output::Output;
+use crate::output::Output;
+use crate::programs::Programs;
 use question::Question;
 
 pub fn run(options: &Options) -> Result<()> {
@@ -64,8 +63,8 @@ fn launch(programs: &Programs, options: &Options, ranks: u32) -> Result<Child> {
     let mut command = Command::new(&programs.launcher);
     // With a table, the automatic choice would not be the one that is measured.
     command.env_remove("HYDRANT_TUNING");
-    command.args(["run", "-n", &ranks.to_string()]).args(options.job()).arg("--");
-    Child::start(command.arg(&programs.own).args(["--role", "tuning-rank"]))
+    command.args(["run", "-n", &ranks.to_string()]).args(options.job());
+    programs.start(command, "tuning-rank")
 }
 
 /// Prints a dot for each size, and then what was found.

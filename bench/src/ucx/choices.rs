@@ -32,3 +32,9 @@ pub const TCP_PUT_RATE: Choices =
     Choices { iterations: 5_000, bytes: 8, ways: &["tcp put_bw -D zcopy", "tcp ucp_put_bw"] };
 pub const TCP_BANDWIDTH: Choices =
     Choices { iterations: 64, bytes: MIB, ways: &["tcp put_bw -D zcopy", "tcp ucp_put_bw"] };
+
+// For the plots. Only the high level takes every size.
+pub const SHM_LATENCIES: Choices = Choices { ways: &["sm ucp_am_lat"], ..SHM_ROUND_TRIP };
+pub const SHM_BANDWIDTHS: Choices = Choices { ways: &["sm ucp_put_bw"], ..SHM_PUT_RATE };
+pub const TCP_LATENCIES: Choices = Choices { ways: &["tcp ucp_am_lat"], ..TCP_ROUND_TRIP };
+pub const TCP_BANDWIDTHS: Choices = Choices { ways: &["tcp ucp_put_bw"], ..TCP_PUT_RATE };

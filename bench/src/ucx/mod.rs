@@ -11,24 +11,62 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::child::{Child, withhold};
+use crate::programs::Programs;
+use crate::runner::Runner;
+use crate::unit::MIB;
 use crate::{Result, cores, sys};
 
 const LIMIT: Duration = Duration::from_secs(15);
+/// How often each way is tried before one is chosen.
+const TRYOUTS: usize = 3;
+/// The most bytes in a turn at a size of the caller's.
+const VOLUME: usize = 256 * MIB;
 
 /// Ways to do one thing, of which the best for UCX is used.
 pub struct Choices {
     /// Enough for tens of milliseconds.
-    pub iterations: u32,
+    pub iterations: usize,
     pub bytes: usize,
     /// Each is a transport, a test, and any more options.
     pub ways: &'static [&'static str],
 }
 
-impl Choices {
-    /// The line that asks the helper for one of the ways.
-    pub fn question(&self, way: &str) -> String {
-        let Self { iterations, bytes, .. } = self;
-        format!("{way} -s {bytes} -n {iterations} -w {}", iterations / 8)
+/// The helper, and the way that it is asked for.
+pub struct Rival {
+    helper: Child,
+    choices: &'static Choices,
+    pub way: &'static str,
+}
+
+impl Rival {
+    /// Finds UCX's best way. Each gets several tries, as the cores may be far apart during one.
+    pub fn choose(choices: &'static Choices, programs: &Programs) -> Result<Self> {
+        let ways = choices.ways;
+        let mut rival = Self { helper: programs.start_alone("ucx")?, choices, way: ways[0] };
+        let tries = if ways.len() > 1 { TRYOUTS * ways.len() } else { 0 };
+        let mut least = f64::INFINITY;
+        for &way in ways.iter().cycle().take(tries) {
+            let cost = rival.ask(way, 0)?;
+            if cost < least {
+                (least, rival.way) = (cost, way);
+            }
+        }
+        Ok(rival)
+    }
+
+    fn ask(&mut self, way: &str, size: usize) -> Result<f64> {
+        let Choices { iterations, bytes, .. } = *self.choices;
+        let (bytes, count) = match size {
+            0 => (bytes, iterations),
+            _ => (size, iterations.min(VOLUME / size)),
+        };
+        self.helper.ask(&format!("{way} -s {bytes} -n {count} -w {}", count / 8))
+    }
+}
+
+impl Runner for Rival {
+    fn turn(&mut self, size: usize) -> Result<Vec<f64>> {
+        Ok(vec![self.ask(self.way, size)?])
     }
 }
 

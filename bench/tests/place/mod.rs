@@ -8,6 +8,8 @@ use std::process::{Command, Output};
 use serde_json::Value;
 
 const BENCH: &str = env!("CARGO_BIN_EXE_hydrant-bench");
+/// Seconds for one run.
+const LIMIT: &str = "240";
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Has both programs in `bin`, so that no installation beside the originals is found.
@@ -45,7 +47,8 @@ impl Place {
 
     pub fn bench(&self, arguments: &str) -> Output {
         let path = format!("{}/bin:{}", self.0.display(), std::env::var("PATH").unwrap());
-        let mut bench = Command::new(self.0.join("bin/hydrant-bench"));
+        let mut bench = Command::new("timeout");
+        bench.args(["--kill-after=5", LIMIT]).arg(self.0.join("bin/hydrant-bench"));
         bench.current_dir(&self.0).env("PATH", path).args(["--rounds", "1"]);
         bench.args(arguments.split(' ')).output().unwrap()
     }
@@ -53,7 +56,8 @@ impl Place {
     pub fn rows(&self, arguments: &str) -> Vec<Value> {
         let ran = self.bench(&format!("--json {arguments}"));
         assert!(ran.status.success(), "{}", said(&ran));
-        serde_json::from_slice(&ran.stdout).unwrap()
+        let mut results: Value = serde_json::from_slice(&ran.stdout).unwrap();
+        serde_json::from_value(results["rows"].take()).unwrap()
     }
 }
 

@@ -1,15 +1,11 @@
-//! The text that `pinning` prints.
+//! What the strategies did, as text.
 
 use std::collections::BTreeSet;
 
 use super::contest::{Heat, Score};
 use super::{APPLICATION_BUDGET, APPLICATION_RANKS, LOCK_LIMIT, STRATEGIES, share};
 use crate::report::align;
-use crate::unit::{MIB, Unit};
-
-pub fn size(bytes: usize) -> String {
-    format!("{} MiB", bytes as f64 / MIB as f64)
-}
+use crate::unit::{Unit, round_bytes};
 
 pub fn puts(link: &str, heats: &[Heat]) -> String {
     let [first, second, third, fourth] = STRATEGIES;
@@ -18,7 +14,7 @@ pub fn puts(link: &str, heats: &[Heat]) -> String {
     for heat in heats {
         let [first, second, third, fourth] = [0, 1, 2, 3].map(|at| time(heat, at));
         let hits = count(heat, 0, |it| 100.0 * it.hits / (it.hits + it.moves)) + "%";
-        lines.push([size(heat.bytes), first, second, third, fourth, hits]);
+        lines.push([round_bytes(heat.bytes), first, second, third, fourth, hits]);
     }
     let title = format!("Time for a blocking 8-byte put at a random place, on {link}.");
     section(&title, LOCK_LIMIT, 2, &align(&lines), heats.iter())
@@ -30,7 +26,7 @@ pub fn applications(link: &str, heats: &[(&str, Heat)]) -> String {
     for (name, heat) in heats {
         lines.extend((0..).zip(STRATEGIES).map(|(at, strategy)| {
             let (hits, moves) = (count(heat, at, |it| it.hits), count(heat, at, |it| it.moves));
-            [(*name).into(), size(heat.bytes), strategy.into(), time(heat, at), hits, moves]
+            [(*name).into(), round_bytes(heat.bytes), strategy.into(), time(heat, at), hits, moves]
         }));
     }
     let title = format!(
@@ -42,7 +38,9 @@ pub fn applications(link: &str, heats: &[(&str, Heat)]) -> String {
 }
 
 fn time(heat: &Heat, strategy: usize) -> String {
-    heat.scores[strategy].as_ref().map_or("unavailable".into(), |it| Unit::Seconds.show(it.seconds))
+    heat.scores[strategy]
+        .as_ref()
+        .map_or("unavailable".into(), |it| Unit::Seconds.show(it.seconds.median))
 }
 
 fn count(heat: &Heat, strategy: usize, figure: fn(&Score) -> f64) -> String {
@@ -62,8 +60,8 @@ fn section<'a>(
     );
     format!(
         "\n{title}\nMedians. A rank's budget is {}, of which each peer may keep {} pinned.\n\n{table}{}",
-        size(budget),
-        size(share(budget, ranks)),
+        round_bytes(budget),
+        round_bytes(share(budget, ranks)),
         String::from_iter(reasons)
     )
 }

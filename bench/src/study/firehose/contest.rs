@@ -3,14 +3,14 @@
 use super::STRATEGIES;
 use crate::Result;
 use crate::child::{Child, LIMIT, Unavailable};
-use crate::measure::Programs;
+use crate::part::Part;
+use crate::programs::Programs;
 use crate::rank::Trial;
-use crate::rows::Part;
 use crate::stats::Summary;
 
-/// Medians over the rounds. The counts are for a turn, summed over the ranks.
+/// The counts are medians of a turn's, summed over the ranks.
 pub struct Score {
-    pub seconds: f64,
+    pub seconds: Summary,
     pub hits: f64,
     pub moves: f64,
 }
@@ -61,8 +61,7 @@ impl Contest {
 }
 
 fn score(answers: &[Vec<f64>]) -> Score {
-    let [seconds, hits, moves] = [0, 1, 2].map(|column| {
-        Summary::of(answers.iter().map(|it| it[column])).expect("there is a round").median
-    });
-    Score { seconds, hits, moves }
+    let [seconds, hits, moves] = [0, 1, 2]
+        .map(|column| Summary::of(answers.iter().map(|it| it[column])).expect("there is a round"));
+    Score { seconds, hits: hits.median, moves: moves.median }
 }

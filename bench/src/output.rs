@@ -1,4 +1,4 @@
-//! Where a table goes. A file is replaced whole, or not at all.
+//! Where a text goes. A file is replaced whole, or not at all.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -42,6 +42,6 @@ fn draft(path: &Path) -> PathBuf {
     path.with_added_extension(format!("{}.tmp", std::process::id()))
 }
 
-fn cannot_write(path: &Path, error: io::Error) -> String {
+pub fn cannot_write(path: &Path, error: io::Error) -> String {
     format!("cannot write {}: {error}", path.display())
 }
