@@ -76,9 +76,6 @@ fn a_bad_prefix_is_refused_before_any_row_runs() {
         ("gasnet --prefix absent", "--prefix absent: No such file"),
         ("gasnet --prefix headers", "it is not Hydrant's"),
     ] {
-        let refused = place.bench(arguments);
-        let said = said(&refused);
-        assert!(!refused.status.success() && said.contains(why), "{arguments}: {said}");
-        assert!(!said.contains("[1/"), "{arguments} was refused late: {said}");
+        place.assert_refused(arguments, why);
     }
 }

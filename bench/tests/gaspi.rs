@@ -47,8 +47,7 @@ fn a_missing_library_is_named() {
         ("gaspi --gpi2 bin", "no lib/pkgconfig/GPI2.pc"),
         ("gaspi --prefix bin", "it lacks Hydrant's GASPI"),
     ] {
-        let refused = place.bench(arguments);
-        assert!(!refused.status.success() && said(&refused).contains(why), "{}", said(&refused));
+        place.assert_refused(arguments, why);
     }
 }
 

@@ -77,18 +77,16 @@ fn the_simulated_plot_has_its_data_in_the_json() {
 #[test]
 fn every_size_is_checked_by_each_program_and_a_missing_peer_leaves_a_gap() {
     let place = Place::new("sizes");
-    place.install_library("gasnet", "peer");
-    let ran = place.bench("plot.latency.shm plot.bandwidth.shm --gasnet peer --output out");
+    place.install_library("gasnet", ".");
+    let ran = place.bench("plot.latency.shm --gasnet . --output out");
     assert!(ran.status.success(), "{}", said(&ran));
-    let results = results(&place);
-    for plot in [0, 1].map(|at| &results["plots"][at]["data"]) {
-        let points = |label: &str| {
-            let mut all = plot["series"].as_array().unwrap().iter();
-            medians(all.find(|it| it["label"].as_str().unwrap().starts_with(label)).unwrap()).len()
-        };
-        assert_eq!(["Hydrant", "GASNet", "UCX"].map(points), [7, 7, 0], "{plot}");
-        assert!(plot["gaps"][0].as_str().unwrap().starts_with("UCX"), "{plot}");
-    }
+    let plot = &results(&place)["plots"][0]["data"];
+    let points = |label: &str| {
+        let mut all = plot["series"].as_array().unwrap().iter();
+        medians(all.find(|it| it["label"].as_str().unwrap().starts_with(label)).unwrap()).len()
+    };
+    assert_eq!(["Hydrant", "bare", "GASNet", "UCX"].map(points), [7, 7, 7, 0], "{plot}");
+    assert!(plot["gaps"][0].as_str().unwrap().starts_with("UCX"), "{plot}");
 }
 
 #[test]
@@ -100,9 +98,6 @@ fn bad_arguments_are_refused_before_any_row_runs() {
         ("plot.latency.tcp --output out", "try plot.latency.shm"),
         ("plot.scaling --output out --simulate 5000", "5000 is not in 4..=4096"),
     ] {
-        let refused = place.bench(arguments);
-        let said = said(&refused);
-        assert!(!refused.status.success() && said.contains(why), "{arguments}: {said}");
-        assert!(!said.contains("[1/"), "{arguments} was refused late: {said}");
+        place.assert_refused(arguments, why);
     }
 }

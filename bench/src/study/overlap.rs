@@ -21,7 +21,7 @@ pub fn plot(rows: Vec<&Outcome>) -> Plot {
     }
     let series = |label, time: fn(&Times) -> &Summary| {
         let points = (0..).zip(&groups).map(|(x, (_, _, times))| {
-            (f64::from(x), time(times).rounds.iter().map(|seconds| seconds * 1e6))
+            (f64::from(x), time(times).rounds.iter().map(|seconds| seconds * 1e3))
         });
         Series::new(label, points)
     };
@@ -37,7 +37,7 @@ pub fn plot(rows: Vec<&Outcome>) -> Plot {
     let names = groups.iter().map(|(name, ..)| name.clone()).collect();
     let (x, y) = (
         Axis::new("Hydrant with engines, and Open MPI on TCP", "", Scale::Groups(names)),
-        Axis::new("Time", "µs", Scale::Linear),
+        Axis::new("Time", "ms", Scale::Linear),
     );
     let plot = Plot::new("How much of a 1 MiB transfer hides behind computation", x, y, series);
     Plot { marks: marks.collect(), gaps, ..plot }

@@ -22,7 +22,7 @@ impl Measure {
         match self {
             // As far as one datagram goes, and so one message of GASNet's udp.
             Self::Latency => &[8, 32, 128, 512, 2 << 10, 8 << 10, 32 << 10],
-            Self::Bandwidth => &[8, 64, 512, 4 << 10, 32 << 10, 256 << 10, MIB],
+            Self::Bandwidth => &[16, 64, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, MIB],
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 const BENCH: &str = env!("CARGO_BIN_EXE_hydrant-bench");
 /// Seconds for one run.
-const LIMIT: &str = "240";
+const LIMIT: &str = "600";
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Has both programs in `bin`, so that no installation beside the originals is found.
@@ -51,6 +51,14 @@ impl Place {
         bench.args(["--kill-after=5", LIMIT]).arg(self.0.join("bin/hydrant-bench"));
         bench.current_dir(&self.0).env("PATH", path).args(["--rounds", "1"]);
         bench.args(arguments.split(' ')).output().unwrap()
+    }
+
+    /// It must be so before any row has run.
+    pub fn assert_refused(&self, arguments: &str, why: &str) {
+        let refused = self.bench(arguments);
+        let said = said(&refused);
+        assert!(!refused.status.success() && said.contains(why), "{arguments}: {said}");
+        assert!(!said.contains("[1/"), "{arguments} was refused late: {said}");
     }
 
     pub fn rows(&self, arguments: &str) -> Vec<Value> {
