@@ -36,7 +36,7 @@ impl Machine {
         ];
         Self {
             // Arm's kernels name no model.
-            cpu: model(&processors).unwrap_or(&architecture).into(),
+            cpu: model(&processors).unwrap_or(architecture.into()),
             cores,
             kernel: system.release().to_string_lossy().into(),
             debug_build: cfg!(debug_assertions),
@@ -45,9 +45,13 @@ impl Machine {
     }
 }
 
-fn model(processors: &str) -> Option<&str> {
-    let line = processors.lines().find(|line| line.starts_with("model name"))?;
-    Some(line.split_once(':')?.1.trim())
+/// A virtual machine's name for it is often vague, so its numbers go with that.
+fn model(processors: &str) -> Option<String> {
+    let fields = processors.lines().filter_map(|line| line.split_once(':'));
+    let field = |name| fields.clone().find(|it| it.0.trim() == name).map(|it| it.1.trim());
+    let numbers = field("cpu family").zip(field("model"));
+    let numbers = numbers.map(|(family, model)| format!(" (family {family}, model {model})"));
+    Some(field("model name")?.to_owned() + &numbers.unwrap_or_default())
 }
 
 fn version(program: &str, arguments: &[&str]) -> Option<String> {
@@ -69,6 +73,7 @@ mod tests {
         assert_eq!(first_version("# UCT version=1.12.1 revision 7"), Some("1.12.1"));
         assert_eq!(first_version("mpirun (Open MPI) 4.1.4\n\nReport bugs"), Some("4.1.4"));
         assert_eq!(first_version("libucs.so.0 has 3 errors"), None);
-        assert_eq!(model("model\t: 2\nmodel name\t: AMD EPYC: 9B45\n"), Some("AMD EPYC: 9B45"));
+        let processors = "cpu family\t: 26\nmodel\t\t: 2\nmodel name\t: AMD EPYC\n";
+        assert_eq!(model(processors).unwrap(), "AMD EPYC (family 26, model 2)");
     }
 }

@@ -172,9 +172,10 @@ impl Run<'_> {
             let data = drawing.data.insert(data);
             shelf.write(&study.file(), &plot::svg(data, &self.results.machine.cpu)?)?;
             drawing.file = Some(study.file());
-            match options.strict && !data.gaps.is_empty() {
-                true => Err(data.gaps.join(" ").into()),
-                false => Ok(()),
+            match &data.failure {
+                Some(why) => Err(why.as_str().into()),
+                None if options.strict && !data.gaps.is_empty() => Err(data.gaps.join(" ").into()),
+                None => Ok(()),
             }
         };
         drawing.error = draw().err().map(|error| error.to_string());

@@ -44,7 +44,7 @@ fn draw(area: &Area, plot: &Plot, machine: &str) -> Result<()> {
     let mut chart = ChartBuilder::on(&canvas)
         .margin(14)
         .x_label_area_size(54)
-        .y_label_area_size(76)
+        .y_label_area_size(84)
         .build_cartesian_2d(across, up)?;
     let has_bars = matches!(plot.x.scale, Scale::Groups(_));
     let mut mesh = chart.configure_mesh();

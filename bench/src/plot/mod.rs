@@ -21,6 +21,9 @@ pub struct Plot {
     pub gaps: Vec<String>,
     /// What was measured along with it, as text.
     pub tables: String,
+    /// What went wrong in that. The plot is still drawn, but the run fails.
+    #[serde(skip)]
+    pub failure: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -65,7 +68,7 @@ pub struct Mark {
 impl Plot {
     pub fn new(title: impl Into<String>, x: Axis, y: Axis, series: Vec<Series>) -> Self {
         let (marks, gaps, tables) = Default::default();
-        Self { title: title.into(), x, y, series, marks, gaps, tables }
+        Self { title: title.into(), x, y, series, marks, gaps, tables, failure: None }
     }
 }
 

@@ -34,13 +34,16 @@ pub fn measure(programs: &Programs, link: &str, rounds: u32) -> Result<Plot> {
         contest.finish().map(|()| heats)
     };
     let puts = heats(&PUT, 2, LOCK_LIMIT, &QUARTERS.map(|it| it * MIB / 4))?;
+    let mut plot = Plot { tables: tables::puts(link, &puts), ..plot(link, &puts) };
     let mut applications = Vec::new();
     for (name, trial) in APPLICATIONS {
-        let heats = heats(trial, APPLICATION_RANKS, APPLICATION_BUDGET, &APPLICATION_SIZES)?;
-        applications.extend(heats.into_iter().map(|heat| (name, heat)));
+        match heats(trial, APPLICATION_RANKS, APPLICATION_BUDGET, &APPLICATION_SIZES) {
+            Ok(heats) => applications.extend(heats.into_iter().map(|heat| (name, heat))),
+            Err(error) => plot.failure = Some(format!("{name}: {error}")),
+        }
     }
-    let tables = tables::puts(link, &puts) + &tables::applications(link, &applications);
-    Ok(Plot { tables, ..plot(link, &puts) })
+    plot.tables += &tables::applications(link, &applications);
+    Ok(plot)
 }
 
 fn plot(link: &str, heats: &[Heat]) -> Plot {
