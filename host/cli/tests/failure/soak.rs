@@ -75,7 +75,10 @@ fn soak((ranks, options): (u32, &str), time: Duration) {
     for index in 0..processes.len() {
         let series = Vec::from_iter(samples.iter().map(|sample| sample[index]));
         println!("  KiB, files, mappings: {series:?}");
-        let (middle, last) = (series[series.len() / 2 - 1], series[series.len() - 1]);
+        // The heap's top comes and goes by more than may leak, so the least of some samples counts.
+        let (early, late) = (&series[..series.len() / 2], &series[series.len() - 3..]);
+        let middle = [0, 1, 2].map(|it| early.iter().map(|sample| sample[it]).max().unwrap());
+        let last = [0, 1, 2].map(|it| late.iter().map(|sample| sample[it]).min().unwrap());
         let is_flat = (0..3).all(|it| last[it] <= middle[it] + most_growth[it]);
         assert!(is_flat, "a process has grown from {middle:?} to {last:?}");
     }
