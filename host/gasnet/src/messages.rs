@@ -3,7 +3,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use hydrant::{MAX_ARGS, Rank};
+use hydrant::{MAX_ARGS, Rank, Request};
 
 use crate::Flags;
 use crate::events::Event;
@@ -55,15 +55,9 @@ pub extern "C" fn max_payload(shape: Shape, is_request: c_int) -> usize {
 impl Letter<'_> {
     #[inline(always)]
     fn parts(&self) -> (u32, &[u32]) {
-        if self.handler < 128 {
-            fatal(
-                self.call,
-                format_args!("{} is not the index of a client's handler", self.handler),
-            );
-        }
         let args = self.args.values.get(..self.args.count as usize);
         (
-            self.handler.into(),
+            client_handler(self.call, self.handler),
             args.unwrap_or_else(|| fatal(self.call, "a message has up to 16 arguments")),
         )
     }
@@ -101,16 +95,7 @@ impl Letter<'_> {
     #[inline(always)]
     pub fn reply(&self, token: &mut Token) {
         let (call, (handler, args), payload) = (self.call, self.parts(), self.payload);
-        let Some(request) = token.request.take() else {
-            fatal(
-                call,
-                if token.is_request {
-                    "a request has one reply at most"
-                } else {
-                    "a reply's handler cannot reply"
-                },
-            )
-        };
+        let request = token.take_request(call);
         match self.shape {
             Shape::Short => request.reply_short(handler.into(), args),
             Shape::Medium => request.reply_medium(handler.into(), args, payload),
@@ -135,18 +120,74 @@ pub unsafe fn open_token<'a, 'b>(call: &str, token: *mut Token<'b>) -> &'a mut T
     unsafe { token.as_mut() }.unwrap_or_else(|| fatal(call, "the token is null"))
 }
 
-/// It has an entry of its own, on which nothing is asked about a payload.
+#[inline(always)]
+fn client_handler(call: &'static str, index: u8) -> u32 {
+    #[cold]
+    fn refuse(call: &str, index: u8) -> ! {
+        fatal(call, format_args!("{index} is not the index of a client's handler"))
+    }
+    if index < 128 { refuse(call, index) } else { index.into() }
+}
+
+impl<'a> Token<'a> {
+    #[inline(always)]
+    fn take_request(&mut self, call: &str) -> Request<'a> {
+        let why = ["a reply's handler cannot reply", "a request has one reply at most"];
+        self.request.take().unwrap_or_else(|| fatal(call, why[usize::from(self.is_request)]))
+    }
+}
+
+/// Each count has a copy of the send, in which the message's length is a constant.
+macro_rules! with_few {
+    ($count:expr, [$first:expr, $second:expr], |$args:ident| $send:expr) => {
+        match $count {
+            0 => {
+                let $args = &[];
+                $send
+            }
+            1 => {
+                let $args = &[$first];
+                $send
+            }
+            _ => {
+                let $args = &[$first, $second];
+                $send
+            }
+        }
+    };
+}
+
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hygex_request_short(
+unsafe extern "C" fn hygex_request_few(
     tm: *const Tm,
     rank: Rank,
     handler: u8,
-    args: &Args,
+    count: c_uint,
+    first: u32,
+    second: u32,
 ) -> c_int {
-    let (call, destination) = ("gex_AM_RequestShort", std::ptr::null_mut());
+    const CALL: &str = "gex_AM_RequestShort";
     // SAFETY: it is null or a team.
-    Letter { call, shape: Shape::Short, handler, payload: &[], destination, args }
-        .request(unsafe { job_rank(call, tm, rank) })
+    let (job, to) = (state(CALL).job, unsafe { job_rank(CALL, tm, rank) });
+    let handler = client_handler(CALL, handler).into();
+    with_few!(count, [first, second], |args| job.request_short(to, handler, args)).or_fatal(CALL);
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hygex_reply_few(
+    token: *mut Token,
+    handler: u8,
+    count: c_uint,
+    first: u32,
+    second: u32,
+) -> c_int {
+    const CALL: &str = "gex_AM_ReplyShort";
+    let handler = client_handler(CALL, handler).into();
+    // SAFETY: it is null or the running handler's.
+    let request = unsafe { open_token(CALL, token) }.take_request(CALL);
+    with_few!(count, [first, second], |args| request.reply_short(handler, args)).or_fatal(CALL);
+    0
 }
 
 #[unsafe(no_mangle)]
@@ -161,7 +202,8 @@ unsafe extern "C" fn hygex_request(
     completion: LocalCompletion,
     args: &Args,
 ) -> c_int {
-    let call = if shape == Shape::Long { "gex_AM_RequestLong" } else { "gex_AM_RequestMedium" };
+    let call =
+        ["gex_AM_RequestShort", "gex_AM_RequestMedium", "gex_AM_RequestLong"][shape as usize];
     // SAFETY: the arguments are as the specification says.
     unsafe {
         completion.report(Event::DONE);

@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use hydrant::{AddressSpace, GlobalPtr, Job, Rank, SegmentOptions};
+use hydrant_boot::MAX_RANKS;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::environment::segment_limit;
@@ -48,7 +49,8 @@ struct Peer {
 }
 
 #[unsafe(export_name = "hygex_peers")]
-static TABLE: Shared<*mut Peer> = Shared::new(ptr::null_mut());
+// SAFETY: it is numbers and a pointer, for which zero is valid.
+static TABLE: Shared<[Peer; MAX_RANKS as usize]> = Shared::new(unsafe { std::mem::zeroed() });
 
 /// The table, by rank.
 pub struct Peers {
@@ -58,18 +60,13 @@ pub struct Peers {
 
 impl Peers {
     pub fn new(job: &Job, is_everything: bool) -> Self {
-        let none =
-            Peer { local: ptr::null_mut(), mapped: 0, words: 0, notice: Notice::new_zeroed() };
-        // SAFETY: nothing else can be called until the job has been joined.
-        unsafe { *TABLE.get() = vec![none; job.ranks() as usize].leak().as_mut_ptr() };
         Self { ranks: job.ranks(), is_everything }
     }
 
     #[inline(always)]
     fn entry(&self, rank: Rank) -> *mut Peer {
         assert!(rank < self.ranks);
-        // SAFETY: the table has an entry for each rank, and is never replaced.
-        unsafe { (*TABLE.get()).add(rank as usize) }
+        TABLE.get().cast::<Peer>().wrapping_add(rank as usize)
     }
 
     #[inline(always)]

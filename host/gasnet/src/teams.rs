@@ -90,8 +90,12 @@ pub unsafe fn team<'a>(call: &str, tm: *const Tm) -> &'a Team<'static> {
 pub unsafe fn job_rank(call: &str, tm: *const Tm, rank: Rank) -> Rank {
     // SAFETY: the caller's promise.
     let Tm { size, ranks, .. } = *unsafe { open(call, tm) };
+    #[cold]
+    fn refuse(call: &str, rank: Rank, size: Rank) -> ! {
+        fatal(call, format_args!("there is no rank {rank} in a team of {size}"))
+    }
     if rank >= size {
-        fatal(call, format_args!("there is no rank {rank} in a team of {size}"));
+        refuse(call, rank, size);
     }
     // SAFETY: the list has an entry for each member.
     if ranks.is_null() { rank } else { unsafe { *ranks.add(rank as usize) } }

@@ -45,6 +45,9 @@ pub(crate) struct Shortcut<'a> {
 }
 
 impl Shortcut<'_> {
+    /// It finds nothing.
+    pub const NONE: Self = Self { first: 0, parts: &[] };
+
     /// As [`Directory::find`], for a valid range of a neighbour's segment that has been used before.
     #[inline(always)]
     pub fn find(self, place: Place, len: usize) -> Option<Option<Mapped>> {

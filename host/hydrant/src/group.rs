@@ -97,6 +97,8 @@ impl Job {
     pub fn queue(&self, depth: usize) -> Result<Group<'_, 'static>> {
         let mut queue = self.group()?;
         queue.depth = Some(Depth { most: depth as u64, started: 0.into(), waited: 0.into() });
+        // Each of its operations has to be counted.
+        queue.shortcut = Shortcut::NONE;
         Ok(queue)
     }
 }
@@ -180,7 +182,7 @@ impl<'job, 'buffers> Group<'job, 'buffers> {
     /// A range that this process is known to map, if there is no depth to count against.
     #[inline(always)]
     pub(crate) fn at_hand(&self, place: Place, len: usize) -> Option<Mapped> {
-        self.shortcut.find(place, len)?.filter(|_| self.depth.is_none())
+        self.shortcut.find(place, len)?
     }
 
     #[inline(always)]

@@ -13,8 +13,19 @@ use crate::error::{SystemError, failed};
 /// A number that no other running thread has, and is never zero.
 #[inline(always)]
 pub fn thread_id() -> usize {
-    thread_local!(static ANCHOR: u8 = const { 0 });
-    ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
+    // In a library, the address of a thread's variable costs a call.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: by the ABI that word holds the thread's own pointer, which never changes.
+    unsafe {
+        let pointer: usize;
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, nomem, pure, preserves_flags));
+        pointer
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        thread_local!(static ANCHOR: u8 = const { 0 });
+        ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
+    }
 }
 
 /// The id by which `/proc` and debuggers know this thread.

@@ -95,12 +95,31 @@ HYGEX_INLINE const struct hygex_args *hygex_address_of(const struct hygex_args &
 #define HYGEX_SKIP(count, first, ...) HYGEX_PAD(count, __VA_ARGS__)
 #define HYGEX_PAD(count, ...) HYGEX_FILL(count, 0, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
 
-int hygex_request_short(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler, const struct hygex_args *args);
 int hygex_request(enum hygex_shape shape, gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,
                   const void *source, size_t len, void *destination, gex_Event_t *local,
                   const struct hygex_args *args);
 int hygex_reply(enum hygex_shape shape, gex_Token_t token, gex_AM_Index_t handler, const void *source,
                 size_t len, void *destination, gex_Event_t *local, const struct hygex_args *args);
+
+/* A Short of up to two arguments goes in registers. Stores would queue behind those to the ring. */
+int hygex_request_few(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler, unsigned int count,
+                      gex_AM_Arg_t first, gex_AM_Arg_t second);
+int hygex_reply_few(gex_Token_t token, gex_AM_Index_t handler, unsigned int count, gex_AM_Arg_t first,
+                    gex_AM_Arg_t second);
+
+HYGEX_INLINE int hygex_request_short(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,
+                                     const struct hygex_args *args)
+{
+    if (args->count <= 2 && !(args->flags & GEX_FLAG_IMMEDIATE))
+        return hygex_request_few(tm, rank, handler, args->count, args->values[0], args->values[1]);
+    return hygex_request(HYGEX_SHORT, tm, rank, handler, NULL, 0, NULL, GEX_EVENT_NOW, args);
+}
+
+HYGEX_INLINE int hygex_reply_short(gex_Token_t token, gex_AM_Index_t handler, const struct hygex_args *args)
+{
+    if (args->count <= 2) return hygex_reply_few(token, handler, args->count, args->values[0], args->values[1]);
+    return hygex_reply(HYGEX_SHORT, token, handler, NULL, 0, NULL, GEX_EVENT_NOW, args);
+}
 
 #define gex_AM_RequestShort(tm, rank, handler, ...) \
     hygex_request_short(tm, rank, handler, HYGEX_ARGS(__VA_ARGS__))
@@ -108,8 +127,7 @@ int hygex_reply(enum hygex_shape shape, gex_Token_t token, gex_AM_Index_t handle
     hygex_request(HYGEX_MEDIUM, tm, rank, handler, source, len, NULL, local, HYGEX_ARGS(__VA_ARGS__))
 #define gex_AM_RequestLong(tm, rank, handler, source, len, destination, local, ...) \
     hygex_request(HYGEX_LONG, tm, rank, handler, source, len, destination, local, HYGEX_ARGS(__VA_ARGS__))
-#define gex_AM_ReplyShort(token, handler, ...) \
-    hygex_reply(HYGEX_SHORT, token, handler, NULL, 0, NULL, NULL, HYGEX_ARGS(__VA_ARGS__))
+#define gex_AM_ReplyShort(token, handler, ...) hygex_reply_short(token, handler, HYGEX_ARGS(__VA_ARGS__))
 #define gex_AM_ReplyMedium(token, handler, source, len, local, ...) \
     hygex_reply(HYGEX_MEDIUM, token, handler, source, len, NULL, local, HYGEX_ARGS(__VA_ARGS__))
 #define gex_AM_ReplyLong(token, handler, source, len, destination, local, ...) \

@@ -38,7 +38,8 @@ struct hygex_peer {
 extern struct gasneti_client_s hygex_client;
 extern struct gasneti_endpoint_s hygex_endpoint;
 extern struct gasneti_team_member_s hygex_world, hygex_pair;
-extern const struct hygex_peer *hygex_peers;
+/* Those past the job's ranks are all zeroes. */
+extern struct hygex_peer hygex_peers[GASNET_MAXNODES];
 
 #define GEX_CLIENT_INVALID ((gex_Client_t)0)
 #define GEX_SEGMENT_INVALID ((gex_Segment_t)0)
@@ -100,7 +101,8 @@ uintptr_t gasnet_getMaxLocalSegmentSize(void);
 /* The entry of one of a team's ranks, or null if there is no such rank. */
 HYGEX_INLINE const struct hygex_peer *hygex_peer_of(gex_TM_t tm, gex_Rank_t rank)
 {
-    if_pt(tm == &hygex_world && rank < hygex_world.size) return &hygex_peers[rank];
+    /* This test reads no memory, so a compiler takes it out of a loop of puts. */
+    if_pt(tm == &hygex_world && rank < GASNET_MAXNODES) return &hygex_peers[rank];
     if_pf(!tm || rank >= tm->size) return NULL;
     return &hygex_peers[tm->job_ranks ? tm->job_ranks[rank] : rank];
 }
