@@ -4,9 +4,9 @@ use std::process::Command;
 
 use libtest_mimic::Trial;
 
-use crate::hosts::{Cluster, LIMIT, PATH, address, places, run, this_program};
+use crate::hosts::{self, Cluster, LIMIT, PATH, address, places, this_program};
 use crate::jobs::ONE_EACH;
-use crate::support::{self, Job};
+use crate::support::{self, Job, Outcome};
 use crate::trial;
 
 type Test = fn(&Cluster, Launcher);
@@ -67,6 +67,14 @@ impl Launcher {
         command.arg(this_program()).args(["rank", program]);
         command
     }
+}
+
+/// Open MPI and its child both set the child's process group, and it warns if the child was quicker.
+fn run(command: &mut Command) -> Outcome {
+    let mut outcome = hosts::run(command);
+    let lines = outcome.stderr.split_inclusive('\n');
+    outcome.stderr = lines.filter(|line| !line.contains("plm:rsh: Warning: setpgid(")).collect();
+    outcome
 }
 
 fn ssh_starts_a_job(cluster: &mut Cluster) {
