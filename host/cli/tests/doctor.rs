@@ -158,9 +158,11 @@ fn no_loopback_fails_the_whole_report() {
 
 #[test]
 fn no_loopback_is_refused_by_a_job_too() {
-    let hydrant = env!("CARGO_BIN_EXE_hydrant");
-    let job = ["-Urn", hydrant, "run", "-n", "2", "--link", "udp", hydrant, "demo-rank", "halo"];
-    let outcome = Job::start(command("unshare").args(job)).finish();
+    let job = ["-Urn", HYDRANT, "run", "-n", "2", "--link", "udp", HYDRANT, "demo-rank", "halo"];
+    let job = Job::start(command("unshare").args(job));
+    // The demo's ranks leave when their input is closed, which `finish` does.
+    assert!(job.launcher.ends_within(Duration::from_secs(60)));
+    let outcome = job.finish();
     assert!(
         outcome.status == Some(1) && outcome.stderr.contains("ip link set lo up"),
         "{}",
