@@ -97,8 +97,9 @@ impl<'a, W: Window, N: Neighbours> Service<'a, W, N> {
 
     /// Gives it the native handlers that its host may install.
     #[must_use]
-    pub fn with_natives(self, natives: &'a [Native]) -> Self {
-        Self { natives, ..self }
+    pub fn with_natives(mut self, natives: &'a [Native]) -> Self {
+        self.natives = natives;
+        self
     }
 
     /// As [`Core::go_native`].
