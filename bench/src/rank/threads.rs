@@ -39,7 +39,7 @@ fn fetch_add<const THREADS: u64>(context: &mut Context, count: u64) -> Result<f6
 
 /// Gives each thread its number and its part of `0..count`.
 ///
-/// The caller is thread 0, so one thread alone has the quick way in of the thread that joined.
+/// The caller is thread 0, so one thread alone starts no other.
 fn share_out(
     threads: u64,
     count: u64,

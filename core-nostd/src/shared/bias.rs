@@ -7,7 +7,57 @@
 use core::sync::atomic::compiler_fence;
 
 use super::Word;
-use super::sync::{Acquire, Relaxed, Release, SeqCst, fence};
+use super::sync::{Acquire, AtomicUsize, Relaxed, Release, SeqCst, fence};
+
+/// A bias for each of up to `N` threads, of which one at most has the favour.
+///
+/// A thread keeps its own for good, since it may write to it long after it has lost the favour.
+pub struct Seats<const N: usize> {
+    latest: Word,
+    seats: [Seat; N],
+}
+
+/// A thread's bias.
+#[derive(Default)]
+#[repr(align(32))]
+pub struct Seat {
+    thread: AtomicUsize,
+    /// No other thread enters by it.
+    pub bias: Bias,
+}
+
+impl Seat {
+    /// Whether it is `thread`'s, a number that is not zero.
+    #[inline(always)]
+    pub fn is_of(&self, thread: usize) -> bool {
+        self.thread.load(Relaxed) == thread
+    }
+}
+
+impl<const N: usize> Default for Seats<N> {
+    fn default() -> Self {
+        Self { latest: Word::default(), seats: core::array::from_fn(|_| Seat::default()) }
+    }
+}
+
+impl<const N: usize> Seats<N> {
+    /// The only one that can have the favour, or be shut. A thread that is outside may get an earlier one.
+    #[inline(always)]
+    pub fn latest(&self) -> &Seat {
+        &self.seats[self.latest.load(Relaxed) as usize % N]
+    }
+
+    /// For `thread`, while it holds the mutex and no other has the favour. It does nothing once the
+    /// section is shut, or if other threads have all the seats.
+    pub fn favour(&self, thread: usize) {
+        let index = self.seats.iter().position(|seat| seat.is_of(thread) || seat.is_of(0));
+        if let Some(index) = index.filter(|_| !self.latest().bias.is_shut()) {
+            self.seats[index].thread.store(thread, Relaxed);
+            self.seats[index].bias.grant();
+            self.latest.store(index as u32, Relaxed);
+        }
+    }
+}
 
 /// The favour starts withdrawn.
 #[derive(Default)]

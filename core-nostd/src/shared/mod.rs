@@ -37,7 +37,7 @@ mod watch;
 
 pub use atomics::AtomicWord;
 pub use bell::{Sleeper, Waker};
-pub use bias::Bias;
+pub use bias::{Bias, Seat, Seats};
 pub use board::{Backing, Board, Listing};
 pub(crate) use endpoint::VERSION as ENDPOINT_VERSION;
 pub use endpoint::{EndpointError, EndpointShape, EngineEnd, HostEnd};

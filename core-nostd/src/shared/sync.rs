@@ -6,7 +6,7 @@ pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release,
 
 #[cfg(target_has_atomic = "64")]
 pub(crate) use atomic::AtomicU64;
-pub(crate) use atomic::fence;
+pub(crate) use atomic::{AtomicUsize, fence};
 #[cfg(loom)]
 use loom::sync::atomic;
 

@@ -26,7 +26,7 @@ use crate::{Cause, Counters, Error, GlobalPtr, Rank, Result, startup};
 
 /// This process's membership of a job, through which it does all its communication.
 ///
-/// Any number of threads may share it, and the one that joined has the quickest way in. Calls
+/// Any number of threads may share it, and one that makes many calls in a row gets a quicker way in. Calls
 /// marked *collective* must be made by every rank, in the same order.
 ///
 /// # Errors

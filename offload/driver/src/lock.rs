@@ -1,7 +1,7 @@
-//! A mutex that costs the thread which made it no atomic operation, while it is the only user.
+//! A mutex that costs a thread no atomic operation, while that is its only user.
 //!
 //! A locked instruction waits for every earlier store, and a sender's stores are cache misses. With
-//! an ordinary mutex, a program with one thread would pay that for each message.
+//! an ordinary mutex, a program would pay that for each message.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -10,12 +10,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use hydrant_core::shared::Bias;
+use hydrant_core::shared::{Bias, Seats};
 use rustix::thread::{MembarrierCommand, membarrier};
 
 use crate::{Backoff, Manner, thread_id};
 
-/// Withdrawing the favour costs microseconds, so it takes this many turns in a row to earn it back.
+/// Withdrawing the favour costs microseconds, so it takes this many turns in a row to earn it.
 const TURNS_TO_EARN: u32 = 1024;
 
 /// Why a lock cannot be taken.
@@ -29,14 +29,20 @@ pub enum LockError {
 
 /// A value that one thread at a time may use.
 pub struct Lock<T> {
-    bias: Bias,
-    home: usize,
+    /// Threads that come when all are taken use the mutex.
+    seats: Seats<256>,
     /// `membarrier` works here. Without it the favour is never granted.
     fences_others: bool,
-    /// How many turns in a row the home thread has had.
-    mutex: Mutex<u32>,
+    mutex: Mutex<Streak>,
     holder: AtomicUsize,
     value: UnsafeCell<T>,
+}
+
+/// Who has had the last turns by the mutex, and how many.
+#[derive(Default)]
+struct Streak {
+    thread: usize,
+    turns: u32,
 }
 
 // SAFETY: the bias and the mutex together let one thread at a time reach the value.
@@ -45,8 +51,9 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 /// A turn with the value.
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
+    bias: &'a Bias,
     /// `None` for a turn by favour.
-    turns: Option<MutexGuard<'a, u32>>,
+    streak: Option<MutexGuard<'a, Streak>>,
     /// Sharing a guard shares the value.
     value: PhantomData<&'a mut T>,
 }
@@ -55,21 +62,21 @@ impl<T> Lock<T> {
     /// Favours this thread. That is quickest before the process has a second one.
     pub fn new(value: T) -> Self {
         let fences_others = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
-        let bias = Bias::default();
+        let (seats, mutex, holder): (Seats<256>, _, _) = Default::default();
         if fences_others {
-            bias.grant();
+            seats.favour(thread_id());
         }
-        let (mutex, holder) = Default::default();
-        Self { bias, home: thread_id(), fences_others, mutex, holder, value: value.into() }
+        Self { seats, fences_others, mutex, holder, value: value.into() }
     }
 
     /// Waits for a turn.
     #[inline(always)]
     pub fn lock(&self) -> Result<Guard<'_, T>, LockError> {
-        let favoured =
-            thread_id() == self.home && !self.bias.is_occupied() && self.bias.try_enter(true);
-        let turns = if favoured { None } else { Some(self.lock_mutex()?) };
-        Ok(Guard { lock: self, turns, value: PhantomData })
+        let seat = self.seats.latest();
+        let bias = &seat.bias;
+        let favoured = seat.is_of(thread_id()) && !bias.is_occupied() && bias.try_enter(true);
+        let streak = if favoured { None } else { Some(self.lock_mutex()?) };
+        Ok(Guard { lock: self, bias, streak, value: PhantomData })
     }
 
     /// Runs `work` in a turn. If it panics, the lock is poisoned before anything else unwinds.
@@ -85,41 +92,51 @@ impl<T> Lock<T> {
     /// For the thread that holds it: refuses every later turn.
     #[cold]
     pub fn poison(&self) {
-        self.bias.shut();
+        self.seats.latest().bias.shut();
     }
 
     #[inline(never)]
-    fn lock_mutex(&self) -> Result<MutexGuard<'_, u32>, LockError> {
+    fn lock_mutex(&self) -> Result<MutexGuard<'_, Streak>, LockError> {
         let thread = thread_id();
-        if self.holder.load(Relaxed) == thread || (thread == self.home && self.bias.is_occupied()) {
+        let seat = self.seats.latest();
+        if self.holder.load(Relaxed) == thread || (seat.is_of(thread) && seat.bias.is_occupied()) {
             return Err(LockError::Reentered);
         }
-        let mut turns = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
-        if thread == self.home {
-            *turns = turns.saturating_add(1);
-        } else {
-            *turns = 0;
-            self.displace_home();
+        let mut streak = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let turns = if streak.thread == thread { streak.turns.saturating_add(1) } else { 1 };
+        *streak = Streak { thread, turns };
+        let seat = self.seats.latest();
+        if !seat.is_of(thread) {
+            displace(&seat.bias);
         }
-        if self.bias.is_shut() {
+        if seat.bias.is_shut() {
             return Err(LockError::Poisoned);
         }
         self.holder.store(thread, Relaxed);
-        Ok(turns)
+        Ok(streak)
     }
 
-    fn displace_home(&self) {
-        let mut backoff = Backoff::default();
-        let mut unfenced = self.bias.withdraw();
-        loop {
-            // Once registered, it fails only for lack of memory.
-            unfenced = unfenced && membarrier(MembarrierCommand::PrivateExpedited).is_err();
-            if !unfenced && !self.bias.is_occupied() {
-                return;
-            }
-            if backoff.pause(Manner::Crowded) {
-                std::thread::sleep(backoff.nap());
-            }
+    #[inline(never)]
+    fn unlock_mutex(&self, mut streak: MutexGuard<Streak>) {
+        self.holder.store(0, Relaxed);
+        if streak.turns >= TURNS_TO_EARN && self.fences_others {
+            streak.turns = 0;
+            self.seats.favour(streak.thread);
+        }
+    }
+}
+
+fn displace(bias: &Bias) {
+    let mut backoff = Backoff::default();
+    let mut unfenced = bias.withdraw();
+    loop {
+        // Once registered, it fails only for lack of memory.
+        unfenced = unfenced && membarrier(MembarrierCommand::PrivateExpedited).is_err();
+        if !unfenced && !bias.is_occupied() {
+            return;
+        }
+        if backoff.pause(Manner::Crowded) {
+            std::thread::sleep(backoff.nap());
         }
     }
 }
@@ -136,26 +153,16 @@ impl<T> Drop for Poison<'_, T> {
 impl<T> Guard<'_, T> {
     /// Whether the lock has been poisoned during this turn.
     pub fn is_poisoned(&self) -> bool {
-        self.lock.bias.is_shut()
+        self.lock.seats.latest().bias.is_shut()
     }
 }
 
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        match self.turns.take() {
-            None => self.lock.bias.leave(),
-            Some(turns) => self.lock.unlock_mutex(turns),
-        }
-    }
-}
-
-impl<T> Lock<T> {
-    #[inline(never)]
-    fn unlock_mutex(&self, turns: MutexGuard<u32>) {
-        self.holder.store(0, Relaxed);
-        if *turns >= TURNS_TO_EARN && self.fences_others {
-            self.bias.grant();
+        match self.streak.take() {
+            None => self.bias.leave(),
+            Some(streak) => self.lock.unlock_mutex(streak),
         }
     }
 }
@@ -209,6 +216,23 @@ mod tests {
             }
         });
         assert_eq!(*lock.lock().unwrap(), (own + 2000, own + 2000));
+    }
+
+    #[test]
+    fn any_thread_earns_the_favour_and_keeps_the_others_out() {
+        let lock = Lock::new((0u64, 0u64));
+        let turn = || {
+            let mut guard = lock.lock().unwrap();
+            *guard = (guard.1 + 1, std::hint::black_box(guard.0) + 1);
+            guard.streak.is_none()
+        };
+        let until_favoured = || (1..).find(|_| turn()).unwrap();
+        let turns: u64 = std::thread::scope(|threads| {
+            let work = || (0..200).map(|_| until_favoured()).sum::<u64>();
+            let all = [(); 4].map(|()| threads.spawn(work));
+            all.into_iter().map(|it| it.join().unwrap()).sum()
+        });
+        assert_eq!(*lock.lock().unwrap(), (turns, turns));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 //!
 //! loom fails a model in which two are inside at once, or one does not see what the last one wrote.
 
-use hydrant_core::shared::Bias;
+use hydrant_core::shared::{Bias, Seats};
 use hydrant_loom::model::{Plain, Reached, explore, together, until};
 use loom::sync::Mutex;
 
@@ -135,4 +135,35 @@ fn a_shut_lock_needs_no_fence() {
         }]);
     });
     UNFENCED.confirm();
+}
+
+/// Threads exclude each other while the favour passes from one to the other and back, though each
+/// may still be trying a seat that has lost it.
+#[test]
+fn the_favour_changes_hands() {
+    static NEWCOMER_FAVOURED: Reached = Reached::no();
+    explore(Some(4), || {
+        let (seats, mutex, count) =
+            (Seats::<2>::default(), Mutex::new(()), Plain::<u32>::default());
+        seats.favour(1);
+        let turn = |thread: usize| {
+            let seat = seats.latest();
+            if seat.is_of(thread) && seat.bias.try_enter(false) {
+                count.set(count.get() + 1);
+                NEWCOMER_FAVOURED.when(thread == 2);
+                return seat.bias.leave();
+            }
+            let _guard = mutex.lock().unwrap();
+            let seat = seats.latest();
+            if !seat.is_of(thread) {
+                seat.bias.withdraw();
+                until(|| !seat.bias.is_occupied());
+            }
+            count.set(count.get() + 1);
+            seats.favour(thread);
+        };
+        together([&mut || (0..2).for_each(|_| turn(1)), &mut || (0..2).for_each(|_| turn(2))]);
+        assert_eq!(count.get(), 4);
+    });
+    NEWCOMER_FAVOURED.confirm();
 }
