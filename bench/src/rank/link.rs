@@ -16,14 +16,17 @@ pub const ROUND_TRIP: Trial = Trial::paced("round-trip", Unit::Seconds, round_tr
 pub const PING_PONG: Trial = Trial::paced("ping-pong", Unit::Seconds, ping_pong);
 pub const AM_RATE: Trial = Trial::paced("am-rate", Unit::PerSecond, am_rate);
 pub const PUT_RATE: Trial = Trial::paced("put-rate", Unit::PerSecond, put_rate);
+pub const VIEW_RATE: Trial = Trial::paced("view-rate", Unit::PerSecond, view_rate);
 pub const BANDWIDTH: Trial = Trial::paced("bandwidth", Unit::BytesPerSecond, bandwidth);
 pub const BARRIER: Trial = Trial::paced("barrier", Unit::Seconds, barrier);
 pub const PUT: Trial = Trial::paced("put", Unit::Seconds, put);
 pub const GET: Trial = Trial::paced("get", Unit::Seconds, get);
 pub const FETCH_ADD: Trial = Trial::paced("fetch-add", Unit::Seconds, fetch_add);
 pub const NOTIFY: Trial = Trial::paced("notify", Unit::Seconds, notify);
-pub(super) const ALL: &[Trial] =
-    &[ROUND_TRIP, PING_PONG, AM_RATE, PUT_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD, NOTIFY];
+pub(super) const ALL: &[Trial] = &[
+    ROUND_TRIP, PING_PONG, AM_RATE, PUT_RATE, VIEW_RATE, BANDWIDTH, BARRIER, PUT, GET, FETCH_ADD,
+    NOTIFY,
+];
 
 /// The messages that this rank has handled in a trial.
 pub(super) struct Tally {
@@ -154,6 +157,21 @@ fn put_rate(context: &mut Context, count: u64) -> Result<f64> {
         Ok(context.job.scope(|group| {
             for number in 0..count {
                 group.write(table + place(number), pattern.word(number))?;
+            }
+            Ok(())
+        })?)
+    })?;
+    check_table(context, count).map(|()| seconds)
+}
+
+/// The same puts, through a view.
+fn view_rate(context: &mut Context, count: u64) -> Result<f64> {
+    let (table, pattern) = (context.segment.at(1, 0), context.pattern());
+    let seconds = context.time_leader(|| {
+        Ok(context.job.scope(move |group| {
+            let table = group.view(table, TABLE as usize)?;
+            for number in 0..count {
+                table.write(place(number), pattern.word(number))?;
             }
             Ok(())
         })?)

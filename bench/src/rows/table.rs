@@ -26,7 +26,8 @@ fn inline(link: &str, trial: &'static Trial, target: Target) -> Row {
 /// The point-to-point rows again, with the same targets, through the GASNet-EX API.
 fn through_c() -> Vec<Row> {
     let in_c = |name: &String| format!("gasnet.{name}");
-    let rows = [shm(), udp(), dpdk(), ofi()].into_iter().flatten().filter(|row| row.twin.is_some());
+    let has_same_trial = |row: &Row| row.twin.is_some_and(|twin| twin.does(&row.subject));
+    let rows = [shm(), udp(), dpdk(), ofi()].into_iter().flatten().filter(has_same_trial);
     rows.map(|row| {
         let (name, baseline) = (in_c(&row.name), row.baseline.as_ref().map(in_c));
         Row { name, baseline, through_c: true, ..row }
@@ -54,15 +55,19 @@ fn shm() -> Vec<Row> {
     let row = |trial, target| inline("shm", trial, target);
     let floor = |trial| part(pair("shm"), trial);
     let by_line = |trial, target| row(trial, target).floor("line", floor(&floors::LINE));
+    let put_rate = || {
+        row(&link::PUT_RATE, Peer(1.0))
+            .floor("store", floor(&floors::STORE))
+            .ucx(&ucx::SHM_PUT_RATE)
+            .caveat("GASNet has no stand-in, so UCX is the peer. GASNet did 350 M/s elsewhere.")
+    };
     vec![
         by_line(&link::ROUND_TRIP, Peer(0.7))
             .ucx(&ucx::SHM_ROUND_TRIP)
             .gasnet(gasnet::SHM_ROUND_TRIP),
         by_line(&link::AM_RATE, Peer(3.0)).ucx(&ucx::SHM_AM_RATE).gasnet(gasnet::SHM_AM_RATE),
-        row(&link::PUT_RATE, Peer(1.0))
-            .floor("store", floor(&floors::STORE))
-            .ucx(&ucx::SHM_PUT_RATE)
-            .caveat("GASNet has no stand-in, so UCX is the peer. GASNet did 350 M/s elsewhere."),
+        put_rate(),
+        Row { name: "shm.view-rate".into(), subject: floor(&link::VIEW_RATE), ..put_rate() },
         row(&link::BANDWIDTH, Floor(0.97))
             .floor("memcpy", floor(&floors::MEMCPY))
             .ucx(&ucx::SHM_BANDWIDTH),

@@ -99,6 +99,8 @@ pub enum Cause {
         "{len} bytes at offset {offset} are outside segment {segment} of rank {rank}, which has {size} bytes"
     )]
     OutOfBounds { rank: Rank, segment: u8, offset: i64, len: u64, size: u64 },
+    #[error("there is no element {index} in a view of {len}")]
+    OutOfView { index: usize, len: usize },
     #[error("the address of an atomic operation is not a multiple of its size")]
     Misaligned,
     #[error("there are no bitwise operations on floats")]

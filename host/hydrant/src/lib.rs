@@ -30,6 +30,7 @@
 //! | share memory | [`Job::attach`] on all ranks, or [`Job::create`] and [`Job::bind`] on one; [`Segment`], [`GlobalPtr`] |
 //! | move data, and wait for it | [`Job::put`], [`Job::get`], [`Job::write`], [`Job::read`], [`Job::copy`] |
 //! | move data meanwhile | a [`Group`] from [`Job::scope`], [`Job::group`] or [`Job::queue`]; [`Job::start_put`] and [`Job::start_get`] for owned buffers |
+//! | reach single elements in a tight loop | [`Group::view`] |
 //! | move scattered data | [`Group::put_strided`], [`Group::put_indexed`], [`Group::put_vector`] and their gets |
 //! | update a word | [`Job::fetch`], [`Job::update`], [`Op`] |
 //! | say that data has arrived | [`Group::put_notify`], [`Job::wait_notice`] |
@@ -97,7 +98,7 @@ mod startup;
 mod wait;
 mod witness;
 
-pub use access::{Dim, Payload, Transfer};
+pub use access::{Dim, Payload, Transfer, View};
 pub use cell::SharedCell;
 pub use collective::{Collective, InPlace, Reduction, Source, Target, Team};
 pub use draft::Draft;

@@ -8,6 +8,7 @@ mod grouped;
 mod listed;
 mod strided;
 mod transfer;
+mod view;
 
 use hydrant_core::shared::command::{COPY_LIMIT, Command};
 use hydrant_core::shared::direct::{after_get, before_put};
@@ -18,6 +19,7 @@ pub use self::calls::Payload;
 pub use self::strided::Dim;
 pub(crate) use self::transfer::Shelved;
 pub use self::transfer::Transfer;
+pub use self::view::View;
 use crate::cell::Mapped;
 use crate::error::refused;
 use crate::pointer::Place;
@@ -55,6 +57,14 @@ fn store(target: Mapped, data: &[u8]) {
     target.store(data);
 }
 
+/// A get from mapped memory.
+#[inline(always)]
+fn load(source: Mapped, into: &mut [u8]) {
+    // SAFETY: both ranges are valid for the shorter length.
+    unsafe { std::ptr::copy(source.start, into.as_mut_ptr(), into.len().min(source.len)) };
+    after_get();
+}
+
 /// Each of these checks an access, and does it at once if the target is mapped.
 impl Job {
     #[inline(always)]
@@ -84,9 +94,7 @@ impl Job {
                 operation: Operation::Get { from: from.address(), into, len },
             }));
         };
-        // SAFETY: both ranges are valid for this length.
-        unsafe { std::ptr::copy(source.start, into.as_mut_ptr(), into.len()) };
-        after_get();
+        load(source, into);
         Ok(None)
     }
 

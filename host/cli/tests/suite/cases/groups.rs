@@ -12,6 +12,7 @@ cases![
     splits_are_waited_for_apart,
     a_scope_waits_for_dropped_and_forgotten_splits,
     a_queue_has_a_depth,
+    a_view_reaches_its_range_alone,
     put_now_frees_its_source,
     a_local_event_frees_the_source,
     some_and_all,
@@ -34,6 +35,29 @@ fn a_group_is_waited_for_again_and_again(job: &Job) -> Result<()> {
         }
         assert_eq!(job.read(at.cast::<[u64; 2]>())?, [round, 50 * round]);
     }
+    Ok(())
+}
+
+fn a_view_reaches_its_range_alone(job: &Job) -> Result<()> {
+    let (start, mut read) = (job.attach::<[u16; 3]>(6)?.at(next(job), 0), [[9; 3]; 4]);
+    job.scope(|group| {
+        assert!(matches!(cause(group.view(start + 3, 4)), Cause::OutOfBounds { .. }));
+        assert!(matches!(cause(group.view(start, usize::MAX)), Cause::OutOfBounds { .. }));
+        let view = group.view(start + 1, 4)?;
+        assert_eq!(cause(view.write(4, [7; 3])), Cause::OutOfView { index: 4, len: 4 });
+        (0..4).try_for_each(|index| view.write(index, [index as u16 + 1; 3]))?;
+        group.wait()?;
+        read.iter_mut().enumerate().try_for_each(|(index, into)| view.get(index, into))
+    })?;
+    assert_eq!(read, [1, 2, 3, 4].map(|it| [it; 3]));
+    assert_eq!(job.read(start.cast::<[[u16; 3]; 6]>())?, [0, 1, 2, 3, 4, 0].map(|it| [it; 3]));
+
+    let queue = job.queue(1)?;
+    let view = queue.view(start, 1)?;
+    view.write(0, [5; 3])?;
+    assert_eq!(cause(view.write(0, [6; 3])), Cause::QueueFull);
+    queue.wait()?;
+    assert_eq!(job.read(start)?, [5; 3]);
     Ok(())
 }
 
