@@ -49,10 +49,12 @@ pub enum Verb {
 
 /// An atomic operation. Operands are a number's bits, in the low half if it has 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Atomic {
+    /// What it does.
     pub verb: Verb,
+    /// What the word holds.
     pub number: Number,
+    /// What the word is combined with, or replaced by.
     pub operand: u64,
     /// What a compare-and-swap needs the word to be.
     pub expected: u64,
@@ -77,6 +79,11 @@ impl Atomic {
     /// Any operation but a compare-and-swap.
     pub const fn new(verb: Verb, number: Number, operand: u64) -> Self {
         Self { verb, number, operand, expected: 0 }
+    }
+
+    /// Stores `new` if the word is `expected`.
+    pub const fn compare_swap(number: Number, expected: u64, new: u64) -> Self {
+        Self { verb: Verb::CompareSwap, number, operand: new, expected }
     }
 
     /// The word's size in bytes.

@@ -177,6 +177,8 @@ impl<'a> Producer<'a> {
 pub struct Consumer<'a> {
     ring: Ring<'a>,
     head: u32,
+    /// The last drain stopped with no look behind its one record, or took several.
+    may_be_behind: bool,
 }
 
 impl<'a> Consumer<'a> {
@@ -186,7 +188,7 @@ impl<'a> Consumer<'a> {
     ///
     /// The region is used as this ring alone, and never has another consumer.
     pub unsafe fn new(region: Region<'a>) -> Self {
-        Self { ring: Ring::new(region), head: 0 }
+        Self { ring: Ring::new(region), head: 0, may_be_behind: false }
     }
 
     /// Whether there is nothing to read.
@@ -208,11 +210,11 @@ impl<'a> Consumer<'a> {
     /// Shows `each` the label and body of up to `most` records, and returns how many it took.
     ///
     /// It stops when `each` returns false, which leaves that record in the ring. It may stop
-    /// sooner, but not before it has shown one.
+    /// after the first, but not twice in a row.
     #[inline(always)]
     pub fn drain(&mut self, most: usize, mut each: impl FnMut(u32, &[u8]) -> bool) -> usize {
         let (ring, start) = (self.ring, self.head);
-        let mut taken = 0;
+        let (mut taken, mut is_cut_short) = (0, false);
         while taken < most {
             let (stamp, place) = (ring.stamp(self.head).load(Acquire), ring.place(self.head));
             let (len, to_end) = ((stamp ^ RECORD) as usize, ring.records.size() - place);
@@ -225,7 +227,8 @@ impl<'a> Consumer<'a> {
                 self.head = self.head.wrapping_add(stride(len) as u32);
                 taken += 1;
                 // Looking into the next cache line would hold up the answer to a lone record.
-                if taken == 1 && self.head.is_multiple_of(CACHE_LINE) {
+                if taken == 1 && self.head.is_multiple_of(CACHE_LINE) && !self.may_be_behind {
+                    is_cut_short = true;
                     break;
                 }
             } else if stamp == WRAP && place != 0 {
@@ -235,6 +238,7 @@ impl<'a> Consumer<'a> {
             }
         }
         if self.head != start {
+            self.may_be_behind = is_cut_short || taken > 1;
             ring.head.store(self.head, Release);
         }
         taken

@@ -29,6 +29,7 @@ pub struct Shuttle<'a> {
 /// A copy of a record, since the next may come while its handler still runs.
 #[repr(C, align(16))]
 pub struct Parcel {
+    /// Gives the body the alignment that it had in the line.
     before: [u8; Shuttle::BODY_AT],
     /// The record, and whatever lay behind it.
     pub body: [u8; Shuttle::ROOM],

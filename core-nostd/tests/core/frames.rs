@@ -109,7 +109,7 @@ fn messages_queries_and_pieces_are_these_bytes() {
 fn atomics_and_notifications_are_these_bytes() {
     let [mut node, _] = Node::pair(true);
     let word = Address { segment: 4, generation: 0x0605, offset: 8 };
-    let swap = Atomic { expected: 3, ..Atomic::new(Verb::CompareSwap, Number::F64, 2) };
+    let swap = Atomic::compare_swap(Number::F64, 3, 2);
     node.post(Operation::Fetch { at: word, op: swap, into: Address::private(0) }, 0).unwrap();
     node.post(Operation::Update { at: word, op: Atomic::new(Verb::Max, Number::U32, 7) }, 1).unwrap();
     node.post(Operation::Notify { slot: 3, value: 9, guard: word }, 2).unwrap();

@@ -21,7 +21,7 @@ const NEWS_MILLISECONDS: u64 = 500;
 /// Bound memory, which is reached through its owner's core, starts at zero.
 struct Row {
     board: Board<'static>,
-    parts: [Sighting; 256],
+    sightings: [Sighting; 256],
 }
 
 /// It is read with no lock, so a put on shared memory is a few loads from any thread.
@@ -31,7 +31,7 @@ pub(crate) struct Directory {
     pub obituary: Arc<Obituary>,
     first: Rank,
     /// By neighbour. A segment is mapped when it is first used.
-    parts: Box<[Row]>,
+    rows: Box<[Row]>,
     boards: Vec<BoardView>,
     mappings: Mutex<HashMap<(Rank, u8), Mapping>>,
 }
@@ -41,19 +41,19 @@ pub(crate) struct Directory {
 #[derive(Clone, Copy)]
 pub(crate) struct Shortcut<'a> {
     first: Rank,
-    parts: &'a [Row],
+    rows: &'a [Row],
 }
 
 impl Shortcut<'_> {
     /// It finds nothing.
-    pub const NONE: Self = Self { first: 0, parts: &[] };
+    pub const NONE: Self = Self { first: 0, rows: &[] };
 
     /// As [`Directory::find`], for a valid range of a neighbour's segment that has been used before.
     #[inline(always)]
     pub fn find(self, place: Place, len: usize) -> Option<Option<Mapped>> {
-        let row = self.parts.get(place.rank.wrapping_sub(self.first) as usize)?;
+        let row = self.rows.get(place.rank.wrapping_sub(self.first) as usize)?;
         let extent =
-            row.parts[usize::from(place.id())].find(place.key, row.board.state(place.id()))?;
+            row.sightings[usize::from(place.id())].find(place.key, row.board.state(place.id()))?;
         let range = Mapped { start: extent.at(place.offset as u64), len };
         (place.address().within(len as u64, extent.len).is_ok())
             .then_some((extent.start != 0).then_some(range))
@@ -70,13 +70,13 @@ impl Directory {
         obituary: Arc<Obituary>,
     ) -> Self {
         let row = |view: &BoardView| {
-            let parts: [Sighting; 256] = std::array::from_fn(|_| Sighting::default());
+            let sightings: [Sighting; 256] = std::array::from_fn(|_| Sighting::default());
             // A board is a segment that is never listed.
-            parts[usize::from(Address::BOARD)].replace(Address::BOARD.into(), 0, view.extent);
-            Row { board: view.board, parts }
+            sightings[usize::from(Address::BOARD)].replace(Address::BOARD.into(), 0, view.extent);
+            Row { board: view.board, sightings }
         };
-        let parts = boards.iter().map(row).collect();
-        Self { rank, ranks, obituary, first, parts, boards, mappings: Mutex::default() }
+        let rows = boards.iter().map(row).collect();
+        Self { rank, ranks, obituary, first, rows, boards, mappings: Mutex::default() }
     }
 
     /// Whether every rank shares memory with this one.
@@ -93,7 +93,7 @@ impl Directory {
 
     #[inline(always)]
     pub fn shortcut(&self) -> Shortcut<'_> {
-        Shortcut { first: self.first, parts: &self.parts }
+        Shortcut { first: self.first, rows: &self.rows }
     }
 
     /// Checks `len` bytes at `place`, and finds them if this process can map them.
@@ -102,7 +102,7 @@ impl Directory {
         if let Some(known) = self.shortcut().find(place, len) {
             return Ok(known);
         }
-        let is_far = place.rank.wrapping_sub(self.first) as usize >= self.parts.len();
+        let is_far = place.rank.wrapping_sub(self.first) as usize >= self.rows.len();
         if is_far
             && place.rank < self.ranks
             && place.key != 0
@@ -178,6 +178,10 @@ impl Directory {
         if known.is_listed(listed) {
             return known.find(place.key, listed).ok_or_else(gone);
         }
+        // Zeroes in place of a dead rank's memory would pass for data in another thread's get.
+        if view.board.is_orphaned(id) {
+            return Err(gone());
+        }
         mappings.remove(&(place.rank, id)).into_iter().for_each(Mapping::retire);
 
         let state = listed.load(Relaxed);
@@ -210,7 +214,7 @@ impl Directory {
     }
 
     fn slot(&self, rank: Rank, id: u8) -> &Sighting {
-        &self.parts[(rank - self.first) as usize].parts[usize::from(id)]
+        &self.rows[(rank - self.first) as usize].sightings[usize::from(id)]
     }
 
     #[inline(always)]

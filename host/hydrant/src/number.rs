@@ -8,6 +8,7 @@ use crate::{Cause, Plain, Result};
 pub trait Number: Plain + sealed::Bits {}
 
 pub(crate) mod sealed {
+    #[doc(hidden)]
     pub trait Bits {
         const KIND: hydrant_core::Number;
         fn bits(self) -> u64;

@@ -112,7 +112,7 @@ impl Plan<'_> {
             let (expected, gain) =
                 (self.theirs.words().read(word, 8), self.random.scale(1, 1 << 40));
             let swap =
-                Atomic { expected, ..Atomic::new(Verb::CompareSwap, Number::U64, expected + gain) };
+                Atomic::compare_swap(Number::U64, expected, expected + gain);
             let add = Atomic::new(Verb::Add, Number::U64, gain);
             (word, if access == Access::FetchAdd { add } else { swap })
         };

@@ -18,6 +18,7 @@ use crate::{MAX_RANKS, host};
 pub(super) const LOBBY: u32 = u32::MAX;
 /// Beyond a caller for each member at each address, so many may wait. Then the earliest has to go.
 const STRANGERS: usize = 32;
+const RETRY_ACCEPT: std::time::Duration = std::time::Duration::from_millis(5);
 /// With more, a ticket would not fit one of PMI's values.
 pub(crate) const MOST_ADDRESSES: usize = 16;
 
@@ -78,7 +79,15 @@ impl Hub {
             }
         }
         let room = self.seats.len() * lobby.ticket.addresses.len() + STRANGERS;
-        for (stream, _) in std::iter::from_fn(|| lobby.listener.accept().ok()).take(STRANGERS) {
+        let accept = || match lobby.listener.accept() {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => {
+                // With no descriptor to spare the call stays queued, and the hub would spin on it.
+                std::thread::sleep(RETRY_ACCEPT);
+                None
+            }
+            call => call.ok(),
+        };
+        for (stream, _) in std::iter::from_fn(accept).take(STRANGERS) {
             let greeted = stream.set_nonblocking(true).and_then(|()| {
                 send(&stream, &lobby.ticket.greeting(), SendFlags::NOSIGNAL)?;
                 Ok(epoll::add(&self.epoll, &stream, token(LOBBY), EventFlags::IN)?)

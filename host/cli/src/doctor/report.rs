@@ -62,5 +62,5 @@ pub fn json(findings: &[Finding], ignored: &[String]) -> String {
         })
     };
     let checks = Vec::from_iter(findings.iter().map(entry));
-    format!("{:#}", json!({ "ok": passes(findings), "checks": checks, "ignored": ignored }))
+    format!("{:#}", json!({ "version": 1, "ok": passes(findings), "checks": checks, "ignored": ignored }))
 }

@@ -36,34 +36,29 @@ impl Handlers {
         Self { requests, replies, panel, tracer, handled: [0; 2], malformed: 0, longs_dropped: 0 }
     }
 
-    pub fn add_request(&mut self, handler: impl FnMut(Request) + Send + 'static) {
-        let mut handler: OnRequest = Box::new(handler);
-        self.requests.push(match self.tracer {
-            None => handler,
-            Some(tracer) => {
-                let name = format!("request handler {}", self.requests.len());
-                let name: &str = name.leak();
-                Box::new(move |request| {
-                    let _span = tracer.handler(name, &request);
-                    handler(request);
-                })
-            }
+    pub fn add_request(&mut self, mut handler: impl FnMut(Request) + Send + 'static) {
+        self.requests.push(match self.traced("request", self.requests.len()) {
+            None => Box::new(handler),
+            Some((tracer, name)) => Box::new(move |request| {
+                let _span = tracer.handler(name, &request);
+                handler(request);
+            }),
         });
     }
 
-    pub fn add_reply(&mut self, handler: impl FnMut(Message) + Send + 'static) {
-        let mut handler: OnReply = Box::new(handler);
-        self.replies.push(match self.tracer {
-            None => handler,
-            Some(tracer) => {
-                let name = format!("reply handler {}", self.replies.len());
-                let name: &str = name.leak();
-                Box::new(move |reply| {
-                    let _span = tracer.handler(name, &reply);
-                    handler(reply);
-                })
-            }
+    pub fn add_reply(&mut self, mut handler: impl FnMut(Message) + Send + 'static) {
+        self.replies.push(match self.traced("reply", self.replies.len()) {
+            None => Box::new(handler),
+            Some((tracer, name)) => Box::new(move |reply| {
+                let _span = tracer.handler(name, &reply);
+                handler(reply);
+            }),
         });
+    }
+
+    /// The tracer, if there is one, and a handler's name in its timeline.
+    fn traced(&self, class: &str, index: usize) -> Option<(&'static Tracer, &'static str)> {
+        self.tracer.map(|tracer| (tracer, &*format!("{class} handler {index}").leak()))
     }
 
     pub fn truncate(&mut self, class: Class, len: usize) {

@@ -19,7 +19,7 @@ pub const TRANSFERS: u8 = OPERATIONS as u8 + 4;
 
 fn operations() -> [Operation<'static>; OPERATIONS] {
     let (own, add) = (Address::private(0), Atomic::new(Verb::Add, Number::U64, 1));
-    let swap = Atomic { expected: 0, ..Atomic::new(Verb::CompareSwap, Number::F32, 5) };
+    let swap = Atomic::compare_swap(Number::F32, 0, 5);
     let remote = Grid { piece: 8, counts: [10, 4, 2], strides: [16, -200, 1000] };
     let shape = Strided { remote, local: None, first: 0, count: 80 };
     let backwards = Strided { local: Some([-8, -80, -320]), first: 5, count: 75, ..shape };

@@ -116,7 +116,11 @@ impl Sender {
         self.flush(shared);
         if let Some(&station) = self.station_of.get(to as usize) {
             let (socket, to) = self.stations[station as usize].way(shared);
-            let _ = sys::send(socket.as_fd(), to, parts, None);
+            if sys::send(socket.as_fd(), to, parts, None) == Err(Errno::FAULT) {
+                // A copy would have crashed here. Taken for a loss, it would be sent again for ever.
+                eprintln!("hydrant: the source of a transfer, at {:p}, cannot be read", parts[1].cast::<u8>());
+                std::process::abort();
+            }
         }
     }
 
