@@ -189,10 +189,11 @@ fn payload_start(kind: u32, args: usize, at: usize) -> usize {
 /// A call to `memcpy` would cost more than the rest of a Short.
 #[inline(always)]
 fn copy_args(out: &mut [u8], args: &[u32]) {
-    match args {
-        [] => {}
-        [only] => out.copy_from_slice(only.as_bytes()),
-        [_, _] => out[..8].copy_from_slice(&args.as_bytes()[..8]),
+    // The compiler would merge slices' copies into one such call.
+    match (out.as_chunks_mut().0, args) {
+        (_, []) => {}
+        ([to], [only]) => *to = only.to_ne_bytes(),
+        ([a, b], [first, second]) => (*a, *b) = (first.to_ne_bytes(), second.to_ne_bytes()),
         _ => out.copy_from_slice(args.as_bytes()),
     }
 }

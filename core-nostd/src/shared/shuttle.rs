@@ -27,6 +27,7 @@ pub struct Shuttle<'a> {
 }
 
 /// A copy of a record, since the next may come while its handler still runs.
+#[derive(Default)]
 #[repr(C, align(16))]
 pub struct Parcel {
     /// Gives the body the alignment that it had in the line.
@@ -71,19 +72,20 @@ impl<'a> Shuttle<'a> {
         !self.is_new(stamp_of(self.theirs).load(Relaxed))
     }
 
-    /// The record that is waiting, if there is one and it is `wanted`.
+    /// Copies out the record that is waiting, if there is one and it is `wanted`.
+    ///
+    /// A parcel that was returned would be copied twice, and the second copy would stall on the first.
     #[inline(always)]
-    pub fn take(&mut self, wanted: impl FnOnce(Class) -> bool) -> Option<(Class, Parcel)> {
+    pub fn take(&mut self, parcel: &mut Parcel, wanted: impl FnOnce(Class) -> bool) -> Option<Class> {
         let theirs = stamp_of(self.theirs).load(Acquire);
         let class = if theirs & REPLY == 0 { Class::Request } else { Class::Reply };
         if !self.is_new(theirs) || !wanted(class) {
             return None;
         }
-        let mut parcel = Parcel { before: [0; _], body: [0; _] };
         // SAFETY: the body is inside the half, and ours until our stamp says that it is taken.
         parcel.body.copy_from_slice(unsafe { self.theirs.bytes(Self::BODY_AT, Self::ROOM) });
         self.stamp ^= TAKEN;
-        Some((class, parcel))
+        Some(class)
     }
 
     /// Sends a record of up to [`ROOM`](Self::ROOM) bytes that `fill` writes, if there is room.

@@ -49,11 +49,23 @@ static HANDLED: AtomicU32 = AtomicU32::new(0);
 /// What a `gex_Token_t` points at, while its handler runs.
 pub struct Token<'a> {
     pub source: Rank,
-    /// `None` in a reply's handler, and once there has been a reply.
-    pub request: Option<Request<'a>>,
+    /// `None` in a reply's handler, and once there has been a reply. It is lent since a copy would
+    /// stall on the stores that have just made it.
+    request: Option<&'a Request<'a>>,
     entry: &'static Entry,
     pub is_request: bool,
     is_long: bool,
+}
+
+impl<'a> Token<'a> {
+    /// The right to reply.
+    #[inline(always)]
+    pub fn take_request(&mut self, call: &str) -> Request<'a> {
+        let why = ["a reply's handler cannot reply", "a request has one reply at most"];
+        let lent = self.request.take().unwrap_or_else(|| fatal(call, why[usize::from(self.is_request)]));
+        // SAFETY: it is taken once, and the lender neither uses nor drops its own afterwards.
+        unsafe { ptr::read(lent) }
+    }
 }
 
 /// How many handlers have run, wrapping.
@@ -62,12 +74,13 @@ pub fn handled() -> u32 {
 }
 
 pub fn register(job: &Job) -> hydrant::Result<()> {
-    job.on_requests(MAX_HANDLERS, |request| dispatch(*request, Some(request)))?;
-    job.on_replies(MAX_HANDLERS, |message| dispatch(message, None)).map(drop)
+    job.on_requests(MAX_HANDLERS, |request| dispatch(&request, Some(&request)))?;
+    job.on_replies(MAX_HANDLERS, |message| dispatch(&message, None)).map(drop)
 }
 
 #[inline(always)]
-fn dispatch(message: Message, mut request: Option<Request>) {
+fn dispatch(message: &Message, mut request: Option<&Request>) {
+    const { assert!(!std::mem::needs_drop::<Request>()) };
     if crate::exit::is_exiting() {
         return;
     }

@@ -3,7 +3,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use hydrant::{MAX_ARGS, Rank, Request};
+use hydrant::{MAX_ARGS, Rank};
 
 use crate::Flags;
 use crate::events::Event;
@@ -127,14 +127,6 @@ fn client_handler(call: &'static str, index: u8) -> u32 {
         fatal(call, format_args!("{index} is not the index of a client's handler"))
     }
     if index < 128 { refuse(call, index) } else { index.into() }
-}
-
-impl<'a> Token<'a> {
-    #[inline(always)]
-    fn take_request(&mut self, call: &str) -> Request<'a> {
-        let why = ["a reply's handler cannot reply", "a request has one reply at most"];
-        self.request.take().unwrap_or_else(|| fatal(call, why[usize::from(self.is_request)]))
-    }
 }
 
 /// Each count has a copy of the send, in which the message's length is a constant.

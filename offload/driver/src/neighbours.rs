@@ -74,7 +74,7 @@ pub struct Neighbourhood {
     own: Rank,
     shuttles: heapless::Vec<(Rank, Shuttle<'static>), MOST_SHUTTLES>,
     /// The shuttle to the rank that has just been heard from, whose next message may take it.
-    turn: Option<usize>,
+    turn: Option<(usize, Rank)>,
     is_traced: bool,
 }
 
@@ -140,25 +140,39 @@ impl Neighbourhood {
     #[inline(always)]
     pub fn send(&mut self, class: Class, to: Rank, message: &Message) -> Option<bool> {
         self.get(to)?;
-        let turn = self.turn.filter(|&index| self.shuttles[index].0 == to);
+        Some(self.shuttle(class, to, message) || self.get(to)?.send(class, message))
+    }
+
+    /// Sends a Short by shuttle, if that can be done and the job is not traced.
+    #[inline(always)]
+    pub fn shuttle_short(&mut self, class: Class, to: Rank, message: &Message) -> bool {
+        #[inline(never)]
+        fn send(it: &mut Neighbourhood, class: Class, to: Rank, handler: u8, args: &[u32]) -> bool {
+            let message = Message { handler, args, payload: Payload::None };
+            !it.is_traced && it.get(to).is_some() && it.shuttle(class, to, &message)
+        }
+        matches!(message.payload, Payload::None)
+            && self.turn.is_some()
+            && send(self, class, to, message.handler, message.args)
+    }
+
+    /// Uses up the turn if `to` has it, and says whether the message went.
+    #[inline(always)]
+    fn shuttle(&mut self, class: Class, to: Rank, message: &Message) -> bool {
+        let Some((index, _)) = self.turn.filter(|it| it.1 == to) else { return false };
         // A draft's bytes are in the mailbox.
-        let is_shuttled = turn.is_some_and(|index| {
-            !matches!(message.payload, Payload::Prepared(..))
-                && self.shuttles[index].1.send(
-                    class,
-                    message.encoded_len(Shuttle::BODY_AT),
-                    #[inline(always)]
-                    |out| message.encode(out, Shuttle::BODY_AT),
-                )
-        });
-        if turn.is_some() {
-            self.end_turn();
+        let sent = !matches!(message.payload, Payload::Prepared(..))
+            && self.shuttles[index].1.send(
+                class,
+                message.encoded_len(Shuttle::BODY_AT),
+                #[inline(always)]
+                |out| message.encode(out, Shuttle::BODY_AT),
+            );
+        self.end_turn();
+        if sent {
+            self.neighbours[(to - self.first) as usize].bell.ring();
         }
-        let neighbour = self.get(to)?;
-        if is_shuttled {
-            neighbour.bell.ring();
-        }
-        Some(is_shuttled || neighbour.send(class, message))
+        sent
     }
 
     /// Whether any shuttle has a message.
@@ -179,14 +193,16 @@ impl Neighbourhood {
     pub fn take_parcel(
         &mut self,
         index: usize,
+        parcel: &mut Parcel,
         has_room: impl FnOnce(Option<&mut Neighbour>) -> bool,
-    ) -> Option<(Class, Parcel)> {
+    ) -> Option<Class> {
         let (rank, shuttle) = &mut self.shuttles[index];
-        let sender =
-            Some(&mut self.neighbours[(*rank - self.first) as usize]).filter(|it| !it.is_lost);
-        let taken = shuttle.take(|class| class == Class::Reply || has_room(sender))?;
-        self.give_turn(index);
-        Some(taken)
+        let (rank, sender) = (*rank, &mut self.neighbours[(*rank - self.first) as usize]);
+        let class = shuttle.take(parcel, |class| {
+            class == Class::Reply || has_room(Some(sender).filter(|it| !it.is_lost))
+        })?;
+        self.give_turn(index, rank);
+        Some(class)
     }
 
     /// Call after a poll that has taken just one message from the mailboxes. That looks like a
@@ -197,7 +213,7 @@ impl Neighbourhood {
         known
             .or_else(|| self.open_shuttle(source))
             .into_iter()
-            .for_each(|index| self.give_turn(index));
+            .for_each(|index| self.give_turn(index, source));
     }
 
     #[cold]
@@ -215,17 +231,17 @@ impl Neighbourhood {
     }
 
     #[inline(always)]
-    fn give_turn(&mut self, index: usize) {
+    fn give_turn(&mut self, index: usize, partner: Rank) {
         self.end_turn();
-        self.turn = Some(index);
-        self.neighbours[(self.shuttles[index].0 - self.first) as usize].is_slow = true;
+        self.turn = Some((index, partner));
+        self.neighbours[(partner - self.first) as usize].is_slow = true;
     }
 
     /// From now on every message goes by mailbox, until a lone one has come.
     #[inline(always)]
     pub fn end_turn(&mut self) {
-        if let Some(index) = self.turn.take() {
-            let neighbour = &mut self.neighbours[(self.shuttles[index].0 - self.first) as usize];
+        if let Some((_, partner)) = self.turn.take() {
+            let neighbour = &mut self.neighbours[(partner - self.first) as usize];
             neighbour.is_slow = neighbour.is_lost || self.is_traced;
         }
     }

@@ -27,7 +27,7 @@ mod workspace;
 use hydrant_core::Counters;
 use hydrant_core::collective::Choice;
 use hydrant_core::message::{Class, Message};
-use hydrant_core::shared::{Board, Mailbox, Shuttle};
+use hydrant_core::shared::{Board, Mailbox, Parcel, Shuttle};
 use hydrant_offload::panel::Count;
 use hydrant_offload::{Subscriber, thread_id};
 
@@ -139,14 +139,15 @@ impl Runtime {
     #[inline(never)]
     fn poll_shuttles(&mut self, directory: &Directory, turn: &mut Turn) {
         let (Self { router, handlers, .. }, mut index) = (self, 0);
+        let mut parcel = Parcel::default();
         while let Some(source) = router.neighbourhood.partner(index) {
             let Router { neighbourhood, remote, .. } = router;
-            let taken = neighbourhood.take_parcel(index, |sender| {
+            let taken = neighbourhood.take_parcel(index, &mut parcel, |sender| {
                 let has_room = remote.reserve_reply(source, sender);
                 turn.backed_up |= !has_room;
                 has_room
             });
-            if let Some((class, parcel)) = taken {
+            if let Some(class) = taken {
                 let message = Message::decode(&parcel.body, Shuttle::BODY_AT).map(|it| it.0);
                 handlers.run(class, source, message, router, directory);
                 if class == Class::Request {

@@ -45,7 +45,10 @@ impl Router {
     fn send(&mut self, class: Class, to: Rank, message: &Message) -> bool {
         let sent = match self.neighbourhood.quick(to) {
             Some(neighbour) => neighbour.send(class, message),
-            None => self.send_otherwise(class, to, *message),
+            None => {
+                self.neighbourhood.shuttle_short(class, to, message)
+                    || self.send_otherwise(class, to, *message)
+            }
         };
         self.panel.sent[class as usize].add(sent.into());
         sent

@@ -17,7 +17,8 @@ fn send(end: &mut Shuttle, class: Class, fill: u8) -> bool {
 
 fn receive(end: &mut Shuttle, class: Class, fill: u8) {
     until(|| !end.is_empty());
-    let (found, parcel) = end.take(|_| true).expect("it is not empty");
+    let mut parcel = hydrant_core::shared::Parcel::default();
+    let found = end.take(&mut parcel, |_| true).expect("it is not empty");
     assert_eq!((found, parcel.body), (class, [fill; Shuttle::ROOM]));
 }
 
