@@ -125,9 +125,10 @@ impl Image {
     }
 }
 
-fn load(image: &[u8]) -> Result<Shim, String> {
+fn load(image: &'static [u8]) -> Result<Shim, String> {
     let file =
         image_file(image).map_err(|error| format!("no memory file for the shim: {error}"))?;
+    evict(image);
     let path = format!("/proc/self/fd/{}", file.as_raw_fd());
     let path = CString::new(path).map_err(|error| error.to_string())?;
     // SAFETY: the path is a C string, and the object's constructors only fill DPDK's own tables.
@@ -138,6 +139,14 @@ fn load(image: &[u8]) -> Result<Shim, String> {
     // The loader knows objects by path, so no other one may ever get this descriptor's number.
     let _ = file.into_raw_fd();
     bind(library)
+}
+
+/// Takes the whole pages of a constant that will not be read again out of resident memory.
+fn evict(constant: &'static [u8]) {
+    let page = rustix::param::page_size();
+    let rest = constant.get(constant.as_ptr().align_offset(page)..).unwrap_or_default();
+    // SAFETY: the pages are the program's file's, unchanged, so they come back if they are read.
+    unsafe { libc::madvise(rest.as_ptr().cast_mut().cast(), rest.len() / page * page, libc::MADV_DONTNEED) };
 }
 
 fn image_file(image: &[u8]) -> io::Result<File> {

@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use super::Firehose;
 use super::buckets::{Holder, State};
-use super::cache::{Key, keys_of};
+use super::cache::{Key, key_of, keys_of};
 use super::failures::Failures;
 use crate::protocol::{Core, Declined, Operation, Queued};
 use crate::shared::command::COPY_LIMIT;
@@ -163,13 +163,36 @@ impl Firehose<'_> {
         if let Operation::PutCopy { data, .. } = operation {
             self.copies[usize::from(id)][..data.len()].copy_from_slice(data);
         }
-        self.accesses.push(&mut pipe.queued, id);
+        if self.launch_if_hit(core, id, memory) {
+            return Ok(Queued::Fresh);
+        }
+        self.accesses.push(&mut self.pipes[peer as usize].queued, id);
         // Pinning has to wait for a poll, which can change the memory.
         self.stirred |= local.is_some_and(Address::is_paged);
         if self.advance(core, peer, memory) {
             self.busy.insert(peer, &mut self.pipes[peer as usize].is_busy);
         }
         Ok(Queued::Fresh)
+    }
+
+    /// The commonest access needs one firehose, which is ready, and has none to wait behind.
+    #[inline(always)]
+    fn launch_if_hit(&mut self, core: &mut Core, id: Id, memory: &impl Memory) -> bool {
+        let Access { peer, remote, local, len, .. } = self.accesses[id];
+        let (pipe, bucket) = (&mut self.pipes[peer as usize], self.pinning.bucket);
+        let is_hit = remote.is_paged()
+            && !local.is_some_and(Address::is_paged)
+            && (1..=(1 << bucket) - remote.offset % (1 << bucket)).contains(&len)
+            && pipe.queued.is_empty()
+            && pipe.holding.is_empty()
+            && self.hoses.acquire_ready(peer, key_of(remote, bucket));
+        if is_hit {
+            core.counters.firehose_hits += 1;
+            (self.accesses[id].part, pipe.started) = (len, pipe.started + 1);
+            self.launch(core, id, Some(Ok(())), memory);
+            self.stir(peer);
+        }
+        is_hit
     }
 
     pub(super) fn advance_all(&mut self, core: &mut Core, memory: &mut impl Memory) {

@@ -101,6 +101,13 @@ impl<'a> Hoses<'a> {
         Some(ready && !missed)
     }
 
+    /// Takes the firehose of one bucket, if it is ready.
+    #[inline(always)]
+    pub fn acquire_ready(&mut self, peer: Rank, key: Key) -> bool {
+        let ready = self.find(peer, key).filter(|&id| self.table[id].state == State::Ready);
+        ready.is_some_and(|id| self.enter(peer, id))
+    }
+
     #[inline(always)]
     fn enter(&mut self, peer: Rank, id: Id) -> bool {
         let (is_idle, bundle) = (self.is_idle(id), &mut self.bundles[peer as usize]);

@@ -63,10 +63,12 @@ impl Firehose<'_> {
         let outcome = if is_write && outcome == Err(Fault::Left) { Ok(()) } else { outcome };
         if part > 0 {
             self.hoses.release(peer, access.keys(Some(remote), bucket), is_stale);
+        }
+        if part > 0 && local.is_some_and(Address::is_paged) {
             let keys = access.keys(local, bucket);
             self.local_left += (keys.end - keys.start) as u16;
             self.pipes[peer as usize].local -= (keys.end - keys.start) as u16;
-            self.stirred |= !keys.is_empty();
+            self.stirred = true;
             self.release_local(keys);
         }
         let pipe = &mut self.pipes[peer as usize];
