@@ -22,9 +22,11 @@ pub struct Part {
     pub size: usize,
 }
 
+pub const OFI_PROVIDER: &str = "tcp;ofi_rxm";
+
 /// The options for two inline ranks.
 pub fn pair(link: &str) -> String {
-    let provider = if link == "ofi" { " --ofi-provider tcp;ofi_rxm" } else { "" };
+    let provider = if link == "ofi" { &format!(" --ofi-provider {OFI_PROVIDER}") } else { "" };
     format!("-n 2 --link {link} --progress inline{provider}")
 }
 

@@ -22,7 +22,7 @@ const ESTIMATED: [&str; 2] = [
 ];
 const MEASURED: [&str; 2] = [
     "GASNet (measured)",
-    "GASNet ran in the same rounds: smp beside shm, and udp beside udp and dpdk.",
+    "GASNet ran in the same rounds: smp beside shm, udp beside udp and dpdk, and any ofi beside ofi.",
 ];
 
 /// Each row, with the shell command that runs its ranks for about five seconds. The C program,

@@ -68,8 +68,8 @@ impl Options {
         }
         let is_drawn = |row: &Row| studies.iter().any(|study| study.draws(&row.name));
         rows.retain(|row| select::is_chosen(&row.name, &self.names) || is_drawn(row));
-        if self.libraries.gasnet.is_some() {
-            rows.iter_mut().for_each(Row::measure_gasnet);
+        if let Some(prefix) = &self.libraries.gasnet {
+            rows.iter_mut().for_each(|row| row.measure_gasnet(prefix));
         }
         if self.gpi2.is_some() {
             rows.iter_mut().for_each(Row::measure_gpi2);

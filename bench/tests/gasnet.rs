@@ -14,7 +14,7 @@ fn our_library_gives_checked_answers_as_the_subject_and_as_the_peer() {
     assert_eq!(rows.len(), 3 * 5 + 1 + 4 + 2);
     for row in rows {
         let name = row["name"].as_str().unwrap();
-        let has_peer = !name.contains(".ofi.") && !name.ends_with(".loss");
+        let has_peer = !name.ends_with(".loss");
         assert!(row["hydrant"].is_object() && row["gasnet"].is_object() == has_peer, "{row}");
         assert!(row["gasnet_estimate"].is_null(), "{row}");
         assert_eq!(row["rust_api"].is_object(), name.starts_with("gasnet."), "{row}");

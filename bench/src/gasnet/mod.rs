@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::child::{Unavailable, withhold};
-use crate::part::Part;
+use crate::part::{OFI_PROVIDER, Part};
 use crate::programs::Programs;
 use crate::rank::{Trial, link};
 use crate::rows::Row;
 use crate::runner::Driven;
-use crate::{Result, cores};
+use crate::{Result, cores, mpi};
 use prefix::Prefix;
 pub use prefix::{Conduit, PROGRAM};
 
@@ -26,7 +26,7 @@ const ADVICE: &str = "Hydrant's GASNet-EX library is not installed beside this p
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Measure the GASNet-EX installed there (its smp and udp conduits), in place of the estimate
+    /// Measure the GASNet-EX installed there (its smp, udp and any ofi conduit), in place of the estimate
     #[arg(long, value_name = "PREFIX")]
     pub gasnet: Option<PathBuf>,
     /// Hydrant's own installation, for the `gasnet` and `gaspi` rows [default: folders of those names
@@ -146,6 +146,18 @@ impl Libraries {
                     command.env("HYDRANT_LINK", "udp");
                 }
             }
+            Conduit::Ofi => {
+                let folder = program.parent().ok_or("the program is in no folder")?;
+                command = mpi::mpirun(unaffected(&programs.own), folder, twin.ranks, false)?;
+                command.arg(&program).envs([
+                    ("GASNET_OFI_SPAWNER", "mpi"),
+                    ("GASNET_SUPERNODE_MAXSIZE", "1"),
+                    ("FI_PROVIDER", OFI_PROVIDER),
+                ]);
+                if prefix.is_hydrants() {
+                    command.envs([("HYDRANT_LINK", "ofi"), ("HYDRANT_OFI_PROVIDER", OFI_PROVIDER)]);
+                }
+            }
         }
         // By default it starts by probing for most of the machine's memory.
         command.env("GASNET_MAX_SEGSIZE", "64MB").env("GASNET_QUIET", "1");
@@ -179,7 +191,7 @@ fn unaffected(program: &Path) -> Command {
 
 /// `command` ends with the C program.
 fn start(mut command: Command, twin: Twin) -> Result<Driven> {
-    if twin.conduit == Conduit::Udp {
+    if twin.conduit != Conduit::Smp {
         command.arg("--apart");
     }
     Driven::start(

@@ -19,10 +19,11 @@ const BUILD_LIMIT: Duration = Duration::from_secs(180);
 pub enum Conduit {
     Smp,
     Udp,
+    Ofi,
 }
 
 impl Conduit {
-    /// The one that stands beside a link of Hydrant's.
+    /// The one that stands beside a link of Hydrant's in every installation.
     pub fn beside(link: &str) -> Self {
         if link == "shm" { Self::Smp } else { Self::Udp }
     }
@@ -31,14 +32,19 @@ impl Conduit {
         match self {
             Self::Smp => "gasnet-smp-seq",
             Self::Udp => "gasnet-udp-seq",
+            Self::Ofi => "gasnet-ofi-seq",
         }
+    }
+
+    pub fn is_in(self, prefix: &Path) -> bool {
+        prefix.join(format!("lib/pkgconfig/{}.pc", self.package())).is_file()
     }
 }
 
 pub struct Prefix {
     pub path: PathBuf,
     /// For each conduit, once a row has needed it.
-    built: [OnceCell<Result<Folder, String>>; 2],
+    built: [OnceCell<Result<Folder, String>>; 3],
 }
 
 impl Prefix {

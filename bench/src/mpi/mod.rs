@@ -56,31 +56,36 @@ fn build() -> Result<Folder> {
 }
 
 impl Program {
-    /// `own` is this program, which makes the network.
+    /// `own` is this program.
     pub fn start(&self, twin: Twin, own: &Path) -> Result<Driven> {
         let built = self.0.get_or_init(|| build().map_err(|error| error.to_string()));
         let Folder(folder) = built.as_ref().map_err(String::as_str)?;
-        let cpus = cores::allowed()?;
-        let crowded = twin.ranks as usize > cpus.len();
-        let mut command = Command::new(own);
-        // A variable left in the shell would change what a row means.
-        ["OMPI_", "PMIX_"].into_iter().for_each(|prefix| withhold(&mut command, prefix));
-        command.env("TMPDIR", folder).args(["isolated", "--", "mpirun"]);
-        command.args(["-n", &twin.ranks.to_string()]);
-        command.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]);
-        for (name, value) in [
-            ("plm", "isolated"),
-            ("pml", "ob1"),
-            ("btl", if twin.shared { "self,vader" } else { "self,tcp" }),
-            ("btl_tcp_if_include", "lo"),
-            ("oob_tcp_if_include", "lo"),
-            ("mpi_yield_when_idle", if crowded { "1" } else { "0" }),
-        ] {
-            command.args(["--mca", name, value]);
-        }
+        let (mut command, cpus) =
+            (mpirun(Command::new(own), folder, twin.ranks, twin.shared)?, cores::allowed()?);
         command.arg(folder.join(PROGRAM)).args(cpus.iter().map(usize::to_string));
         Driven::start(&mut command, "allreduce-8", twin.trial)
     }
+}
+
+/// Has `command`, which is this program, start `mpirun` in a network of its own and with its files in `folder`.
+pub fn mpirun(mut command: Command, folder: &Path, ranks: u32, shared: bool) -> Result<Command> {
+    let crowded = ranks as usize > cores::allowed()?.len();
+    // A variable left in the shell would change what a row means.
+    ["OMPI_", "PMIX_"].into_iter().for_each(|prefix| withhold(&mut command, prefix));
+    command.env("TMPDIR", folder).args(["isolated", "--", "mpirun"]);
+    command.args(["-n", &ranks.to_string()]);
+    command.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]);
+    for (name, value) in [
+        ("plm", "isolated"),
+        ("pml", "ob1"),
+        ("btl", if shared { "self,vader" } else { "self,tcp" }),
+        ("btl_tcp_if_include", "lo"),
+        ("oob_tcp_if_include", "lo"),
+        ("mpi_yield_when_idle", if crowded { "1" } else { "0" }),
+    ] {
+        command.args(["--mca", name, value]);
+    }
+    Ok(command)
 }
 
 #[cfg(test)]

@@ -6,6 +6,8 @@ mod scale;
 mod served;
 mod table;
 
+use std::path::Path;
+
 pub use gasnet::Estimate;
 pub use table::all;
 
@@ -52,6 +54,8 @@ pub struct Row {
     pub gasnet: Option<Gasnet>,
     /// No GASNet that can be run here does what the twin does.
     lacks_gasnet: bool,
+    /// The bound on its ratio to GASNet's ofi conduit, which takes over where that is installed.
+    against_ofi: Option<f64>,
     pub target: Target,
     /// For a row that compares Hydrant with itself: the earlier row that must be met too.
     pub baseline: Option<String>,
@@ -76,6 +80,7 @@ impl Row {
             through_gaspi: false,
             gasnet: None,
             lacks_gasnet: false,
+            against_ofi: None,
             target,
             baseline: None,
             rounds: 15,
@@ -86,7 +91,13 @@ impl Row {
     }
 
     /// Has the peer's GASNet take turns in this row, if the C program has its trial.
-    pub fn measure_gasnet(&mut self) {
+    pub fn measure_gasnet(&mut self, prefix: &Path) {
+        if let (Some(twin), Some(bound)) = (&mut self.twin, self.against_ofi)
+            && Conduit::Ofi.is_in(prefix)
+        {
+            (twin.conduit, self.target, self.lacks_gasnet) =
+                (Conduit::Ofi, Target::Peer(bound), false);
+        }
         if self.twin.is_some() && !self.lacks_gasnet {
             (self.gasnet, self.caveat) = (Some(Gasnet::Measured), None);
         }

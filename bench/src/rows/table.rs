@@ -106,21 +106,25 @@ fn udp() -> Vec<Row> {
     ]
 }
 
-/// The targets are multiples of the best that GASNet's ofi-conduit did on this provider, elsewhere.
+/// With no ofi conduit at hand, the targets are multiples of the best that it did elsewhere.
 fn ofi() -> Vec<Row> {
     let row = |trial, target| {
         inline("ofi", trial, target)
             .floor("sockets", part(pair("udp"), &floors::SOCKETS))
             .without_gasnet()
     };
+    let against = |trial, bound: f64, elsewhere: f64| Row {
+        against_ofi: Some(bound),
+        ..row(trial, Figure(bound * elsewhere))
+    };
     vec![
-        row(&link::ROUND_TRIP, Figure(0.8 * 27e-6))
-            .note("The target is 0.8× the least of GASNet's 27 to 48 µs elsewhere."),
-        row(&link::AM_RATE, Figure(10.0 * 0.1e6))
-            .note("The target is 10× GASNet's 0.1 M/s elsewhere."),
-        row(&link::PUT_RATE, Figure(10.0 * 0.1e6)),
-        row(&link::BANDWIDTH, Figure(3.1e9))
-            .note("The target is the most of GASNet's 2.1 to 3.1 GB/s elsewhere."),
+        against(&link::ROUND_TRIP, 0.8, 27e-6)
+            .caveat("The target is 0.8× the least of GASNet's 27 to 48 µs elsewhere."),
+        against(&link::AM_RATE, 10.0, 0.1e6)
+            .caveat("The target is 10× GASNet's 0.1 M/s elsewhere."),
+        against(&link::PUT_RATE, 10.0, 0.1e6),
+        against(&link::BANDWIDTH, 1.0, 3.1e9)
+            .caveat("The target is the most of GASNet's 2.1 to 3.1 GB/s elsewhere."),
         row(&link::PUT, Target::None),
         row(&link::GET, Target::None),
     ]
