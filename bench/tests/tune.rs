@@ -37,7 +37,8 @@ fn a_quick_run_writes_a_table_that_a_job_runs_with() {
     // These name no algorithm, so the table picks it. The ranks check what they get.
     let lines = Kind::TUNABLE.map(|kind| format!("{0} 8 4\n{0} 16 4\n", kind.name()));
     fs::write(&questions, lines.concat()).unwrap();
-    let mut job = Command::new(Path::new(BENCH).with_file_name("hydrant"));
+    let mut job = Command::new("timeout");
+    job.args(["--kill-after=5", "120"]).arg(Path::new(BENCH).with_file_name("hydrant"));
     job.args(["run", "-n", "3", "--tuning"]).arg(&table).args([BENCH, "--role", "tuning-rank"]);
     let ran = job.stdin(File::open(questions).unwrap()).output().unwrap();
     assert!(ran.status.success(), "{}", said(&ran));

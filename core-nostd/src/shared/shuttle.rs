@@ -76,7 +76,11 @@ impl<'a> Shuttle<'a> {
     ///
     /// A parcel that was returned would be copied twice, and the second copy would stall on the first.
     #[inline(always)]
-    pub fn take(&mut self, parcel: &mut Parcel, wanted: impl FnOnce(Class) -> bool) -> Option<Class> {
+    pub fn take(
+        &mut self,
+        parcel: &mut Parcel,
+        wanted: impl FnOnce(Class) -> bool,
+    ) -> Option<Class> {
         let theirs = stamp_of(self.theirs).load(Acquire);
         let class = if theirs & REPLY == 0 { Class::Request } else { Class::Reply };
         if !self.is_new(theirs) || !wanted(class) {

@@ -1,10 +1,12 @@
 //! The library's examples, run small under `hydrant run`. Each checks its own answer.
 
-use std::io;
+#[path = "launcher/support.rs"]
+#[allow(dead_code, reason = "shared with the launcher's tests")]
+mod support;
+
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 const LAUNCHER: &str = env!("CARGO_BIN_EXE_hydrant");
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -20,28 +22,14 @@ fn example(name: &str) -> PathBuf {
     path
 }
 
-/// Returns its exit code, stdout and stderr. What an example prints fits in the pipes.
+/// Returns its exit code, stdout and stderr.
 fn run(command: &mut Command) -> (Option<i32>, String, String) {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (mut child, began) = (command.spawn().unwrap(), Instant::now());
-    let status = loop {
-        if let Some(status) = child.try_wait().unwrap() {
-            break status;
-        }
-        if began.elapsed() > TIME_LIMIT {
-            // A job ends with its launcher.
-            child.kill().unwrap();
-            child.wait().unwrap();
-            panic!("{command:?} did not end in {TIME_LIMIT:?}");
-        }
-        thread::sleep(Duration::from_millis(5));
-    };
-    let stdout = io::read_to_string(child.stdout.unwrap()).unwrap();
-    (status.code(), stdout, io::read_to_string(child.stderr.unwrap()).unwrap())
+    let outcome = support::Job::start(command).finish_within(TIME_LIMIT);
+    (outcome.status, String::from_utf8(outcome.stdout).unwrap(), outcome.stderr)
 }
 
 fn job(options: &str, name: &str, sizes: &[&str]) -> Command {
-    let mut command = Command::new(LAUNCHER);
+    let mut command = support::command(LAUNCHER);
     command.arg("run").args(options.split(' '));
     if name == "hashtable" {
         command.arg("--engine").arg(example(name));
@@ -129,7 +117,7 @@ fn a_stopped_owner_is_served() {
 fn what_is_missing_is_named() {
     let mut without_clang = job("-n 2", "queuelock", &[]);
     without_clang.env("PATH", "/nonexistent");
-    let mut stock_engine = Command::new(LAUNCHER);
+    let mut stock_engine = support::command(LAUNCHER);
     stock_engine.args(["run", "-n", "2", "--progress", "engine", "--"]).arg(example("hashtable"));
     for (mut command, says) in [
         (without_clang, "needs clang"),
@@ -162,7 +150,7 @@ fn bad_arguments_are_named() {
         ("stencil", &["8", "-1"], "STEPS must be"),
         ("matmul", &["8", "many"], "BLOCK_ROWS must be"),
     ] {
-        let (code, _, stderr) = run(Command::new(example(name)).args(sizes));
+        let (code, _, stderr) = run(support::command(example(name)).args(sizes));
         assert_eq!(code, Some(2), "{name} {sizes:?}: {stderr}");
         assert!(stderr.contains(says) && stderr.contains("usage: "), "{stderr}");
     }

@@ -62,7 +62,8 @@ impl<'a> Token<'a> {
     #[inline(always)]
     pub fn take_request(&mut self, call: &str) -> Request<'a> {
         let why = ["a reply's handler cannot reply", "a request has one reply at most"];
-        let lent = self.request.take().unwrap_or_else(|| fatal(call, why[usize::from(self.is_request)]));
+        let lent =
+            self.request.take().unwrap_or_else(|| fatal(call, why[usize::from(self.is_request)]));
         // SAFETY: it is taken once, and the lender neither uses nor drops its own afterwards.
         unsafe { ptr::read(lent) }
     }

@@ -146,7 +146,13 @@ fn evict(constant: &'static [u8]) {
     let page = rustix::param::page_size();
     let rest = constant.get(constant.as_ptr().align_offset(page)..).unwrap_or_default();
     // SAFETY: the pages are the program's file's, unchanged, so they come back if they are read.
-    unsafe { libc::madvise(rest.as_ptr().cast_mut().cast(), rest.len() / page * page, libc::MADV_DONTNEED) };
+    unsafe {
+        libc::madvise(
+            rest.as_ptr().cast_mut().cast(),
+            rest.len() / page * page,
+            libc::MADV_DONTNEED,
+        )
+    };
 }
 
 fn image_file(image: &[u8]) -> io::Result<File> {

@@ -111,8 +111,7 @@ impl Plan<'_> {
             let word = self.theirs.start(GROWING).plus(8 * self.random.below(GROWING_WORDS as u64));
             let (expected, gain) =
                 (self.theirs.words().read(word, 8), self.random.scale(1, 1 << 40));
-            let swap =
-                Atomic::compare_swap(Number::U64, expected, expected + gain);
+            let swap = Atomic::compare_swap(Number::U64, expected, expected + gain);
             let add = Atomic::new(Verb::Add, Number::U64, gain);
             (word, if access == Access::FetchAdd { add } else { swap })
         };

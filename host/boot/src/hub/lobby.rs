@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use rustix::event::epoll::{self, EventFlags};
 use rustix::net::{SendFlags, send};
@@ -18,7 +19,7 @@ use crate::{MAX_RANKS, host};
 pub(super) const LOBBY: u32 = u32::MAX;
 /// Beyond a caller for each member at each address, so many may wait. Then the earliest has to go.
 const STRANGERS: usize = 32;
-const RETRY_ACCEPT: std::time::Duration = std::time::Duration::from_millis(5);
+const RETRY_ACCEPT: Duration = Duration::from_millis(5);
 /// With more, a ticket would not fit one of PMI's values.
 pub(crate) const MOST_ADDRESSES: usize = 16;
 

@@ -62,5 +62,8 @@ pub fn json(findings: &[Finding], ignored: &[String]) -> String {
         })
     };
     let checks = Vec::from_iter(findings.iter().map(entry));
-    format!("{:#}", json!({ "version": 1, "ok": passes(findings), "checks": checks, "ignored": ignored }))
+    format!(
+        "{:#}",
+        json!({ "version": 1, "ok": passes(findings), "checks": checks, "ignored": ignored })
+    )
 }

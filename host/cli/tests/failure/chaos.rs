@@ -12,9 +12,9 @@ use crate::support::{self, Process};
 use crate::work::ALL;
 use crate::{LIMIT, launch};
 
-const RUNS: usize = 200;
+const RUNS: usize = LAYOUTS.len() * ALL.len();
 
-/// Their number and that of the kinds of work have no common factor, so all pairs come up in time.
+/// Their number and that of the kinds of work have no common factor, so every pair comes up once.
 const LAYOUTS: [(u32, &str); 11] = [
     (4, "--link shm --progress thread"),
     (4, "--link udp --progress inline"),

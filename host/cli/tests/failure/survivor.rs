@@ -27,7 +27,7 @@ fn outlast(job: &Job, work: &str, deaths: u32) -> Result<()> {
                 let is_named = matches!(*error.cause(), Cause::Dead { rank } if job.is_dead(rank));
                 assert!(is_named && has_loss, "{work} has failed: {error}");
             }
-            if has_loss || work == "regroup" {
+            if has_loss || work == "survivors" {
                 break;
             }
         }

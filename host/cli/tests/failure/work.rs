@@ -42,7 +42,8 @@ pub const ALL: &[(&str, Work)] = &[
     ("split", split),
     ("team", team),
     ("attach", attach),
-    ("regroup", |step| step.team.barrier()),
+    // Where a rank is to die, each step of this is followed by a call of that name.
+    ("survivors", |step| step.team.barrier()),
 ];
 
 /// Two steps of each kind, the second with the next number.

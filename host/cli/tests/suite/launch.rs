@@ -118,7 +118,12 @@ pub fn outcome(command: &mut Command) -> Result<Outcome, Failed> {
     let in_time = process.ends_within(LIMIT);
     if !in_time {
         process.signal(Signal::TERM);
+        if !process.ends_within(support::LIMIT) {
+            process.signal(Signal::KILL);
+        }
     }
+    // A process that was left behind would hold the pipes open.
+    support::until(|| collector.is_finished());
     let output = collector.join().unwrap()?;
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     let outcome = Outcome { status: output.status.code(), stdout: output.stdout, stderr };

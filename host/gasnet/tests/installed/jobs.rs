@@ -102,6 +102,7 @@ fn keeps_strings() -> Result<(), Failed> {
         (Par, "$GASNetConduitName: UDP $"),
         (Parsync, "$GASNetConduitName: OFI $"),
         (Cxx, "$GASNetConduitName: UDP $"),
+        (Tools, "$ToolsTest: kept $"),
     ];
     for (program, string) in strings {
         if !String::from_utf8_lossy(&std::fs::read(program.path()?)?).contains(string) {

@@ -20,7 +20,7 @@ fn main() -> ExitCode {
     let trials = [endings::trials(), jobs::trials(), scripts::trials()];
     let code = libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code();
     // Not a test of its own, which a filter would leave out.
-    match prefix::check_built() {
+    match prefix::check_built(&["libhydrant_gasnet.a"]) {
         Err(why) if !arguments.list => {
             eprintln!("error: {why}");
             ExitCode::FAILURE

@@ -23,13 +23,11 @@ pub fn built() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
 }
 
-/// Compares each with the sources that cargo lists beside it.
-pub fn check_built() -> Result<(), String> {
+/// Compares the command and each library with the sources that cargo lists beside it.
+pub fn check_built(libraries: &[&str]) -> Result<(), String> {
     let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
-    for path in ["libhydrant_gasnet.a", "hydrant"].map(|name| built().join(name)) {
-        let fail = |why: &str| {
-            format!("{} {why}: run `cargo build -p hydrant-cli -p hydrant-gasnet`", path.display())
-        };
+    for path in libraries.iter().chain(&["hydrant"]).map(|name| built().join(name)) {
+        let fail = |why: &str| format!("{} {why}: run `cargo build`", path.display());
         let list = fs::read_to_string(path.with_extension("d")).ok();
         let (made, list) = modified(&path).zip(list).ok_or_else(|| fail("is missing"))?;
         for source in list.replace("\\ ", "\0").split_whitespace().skip(1) {
@@ -45,7 +43,7 @@ pub fn check_built() -> Result<(), String> {
 /// A new directory. Those of the last run are kept until this one, to repeat a job by hand.
 pub fn directory(name: &str) -> Result<PathBuf, Failed> {
     static ROOT: LazyLock<(PathBuf, fs::File)> = LazyLock::new(|| {
-        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gasnet");
+        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(env!("CARGO_PKG_NAME"));
         // Two runs in one checkout take turns.
         let lock = fs::File::create(root.with_extension("lock")).unwrap();
         lock.lock().unwrap();

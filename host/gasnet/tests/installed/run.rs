@@ -47,6 +47,8 @@ pub fn run(command: &mut Command) -> Result<Outcome, Failed> {
     if !in_time {
         kill_process_group(process.pid, Signal::KILL)?;
     }
+    // A process that was left behind would hold the pipes open.
+    support::until(|| collector.is_finished());
     let output = collector.join().unwrap()?;
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());

@@ -21,7 +21,9 @@ use libtest_mimic::Arguments;
 fn main() -> ExitCode {
     let arguments = Arguments::from_args();
     // Not a test of its own, which a filter would leave out.
-    if let (Err(why), false) = (programs::check_built(), arguments.list) {
+    if let (Err(why), false) =
+        (prefix::check_built(&["libhydrant_gaspi.a", "libhydrant_gasnet.a"]), arguments.list)
+    {
         eprintln!("error: {why}");
         return ExitCode::FAILURE;
     }

@@ -14,21 +14,6 @@ const CLIENT: &str = "c/main.c c/job.c c/refusals.c c/segments.c c/transfers.c c
 
 type Once = OnceLock<Result<PathBuf, Failed>>;
 
-/// Compares the library with the sources that cargo lists beside it, and likewise all the rest.
-pub fn check_built() -> Result<(), String> {
-    let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
-    let library = built().join("libhydrant_gaspi.a");
-    let list = fs::read_to_string(library.with_extension("d")).unwrap_or_default();
-    let is_older = |source: &str| {
-        let changed = modified(source.replace('\0', " ").as_ref());
-        changed.is_some() && changed <= modified(&library)
-    };
-    if list.is_empty() || !list.replace("\\ ", "\0").split_whitespace().skip(1).all(is_older) {
-        return Err(format!("{} is not up to date: run `cargo build`", library.display()));
-    }
-    crate::prefix::check_built()
-}
-
 pub fn prefix() -> Result<PathBuf, Failed> {
     static PREFIX: Once = Once::new();
     let install = || {

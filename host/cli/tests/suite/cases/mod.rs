@@ -75,11 +75,12 @@ const LATE_TOPICS: &[&[Case]] = &[
 /// Runs the cases whose names contain one of `filters`, or all if there are none.
 pub fn run(traffic: &str, filters: &[&str]) -> Result<()> {
     let job = Job::join()?;
-    run_topics(&job, TOPICS, filters)?;
+    let early = run_topics(&job, TOPICS, filters)?;
     announce(&job, "counters");
     check_traffic(traffic, job.counters()?);
     job.barrier()?;
-    run_topics(&job, LATE_TOPICS, filters)?;
+    let late = run_topics(&job, LATE_TOPICS, filters)?;
+    assert!(early + late > 0, "no case is called {filters:?}");
     announce(&job, "finish::handles_every_message");
     let rank = job.rank();
     finish::handles_every_message(job)?;
@@ -87,16 +88,19 @@ pub fn run(traffic: &str, filters: &[&str]) -> Result<()> {
     Ok(())
 }
 
-pub fn run_topics(job: &Job, topics: &[&[Case]], filters: &[&str]) -> Result<()> {
+/// Returns how many cases it ran.
+pub fn run_topics(job: &Job, topics: &[&[Case]], filters: &[&str]) -> Result<usize> {
+    let mut count = 0;
     for (path, case) in topics.iter().copied().flatten() {
         let name = path.splitn(3, "::").last().unwrap_or(path);
         if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
             announce(job, name);
             case(job)?;
             job.barrier()?;
+            count += 1;
         }
     }
-    Ok(())
+    Ok(count)
 }
 
 /// Shows that the layout's link carried the cases, and that its faults happened.

@@ -41,7 +41,7 @@ const TOPICS: &[&[Case]] = &[
 pub fn run(traffic: &str, seed: &str, filters: &[&str]) -> Result<()> {
     dice::seed(seed.parse().expect("a seed"));
     let job = Job::join()?;
-    run_topics(&job, TOPICS, filters)?;
+    assert!(run_topics(&job, TOPICS, filters)? > 0, "no case is called {filters:?}");
     if traffic == "damaged" {
         let repeats = job.world().gather_all(job.counters()?.retransmitted)?;
         assert!(repeats.iter().any(|&it| it > 0), "no fault was injected");

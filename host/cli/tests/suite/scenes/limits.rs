@@ -20,13 +20,7 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = passing("most_segments_and_handlers", 2, &["--link shm", networks[0]]);
     trials.extend(passing("most_open_transfers", 2, &networks));
 
-    let mut probe = support::command("unshare");
-    let possible = probe.args(["-Urm", "true"]).output().is_ok_and(|it| it.status.success());
-    if !possible {
-        eprintln!("cgroup_limit is ignored: it needs `unshare -Urm`, which fails here");
-    }
-    let cgroup = Launch::new(2, "--link shm").trial("cgroup_limit", in_a_pretend_cgroup);
-    trials.push(cgroup.with_ignored_flag(!possible));
+    trials.push(Launch::new(2, "--link shm").trial("cgroup_limit", in_a_pretend_cgroup));
     trials
 }
 

@@ -118,7 +118,10 @@ impl Sender {
             let (socket, to) = self.stations[station as usize].way(shared);
             if sys::send(socket.as_fd(), to, parts, None) == Err(Errno::FAULT) {
                 // A copy would have crashed here. Taken for a loss, it would be sent again for ever.
-                eprintln!("hydrant: the source of a transfer, at {:p}, cannot be read", parts[1].cast::<u8>());
+                eprintln!(
+                    "hydrant: the source of a transfer, at {:p}, cannot be read",
+                    parts[1].cast::<u8>()
+                );
                 std::process::abort();
             }
         }
