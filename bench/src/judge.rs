@@ -270,7 +270,7 @@ mod tests {
 
     fn beside_gasnet(name: &str, costs: Result<Vec<f64>, String>) -> Outcome {
         let mut row = row(name);
-        row.measure_gasnet();
+        row.measure_gasnet("".as_ref());
         judge(&row, &Samples { gasnet: Some(costs), ..samples(1.4, 1.0, Some(9.0)) }, &[])
     }
 

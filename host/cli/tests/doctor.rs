@@ -151,6 +151,7 @@ fn a_cause_that_is_not_known_gets_the_job_to_repeat() {
 fn no_loopback_fails_the_whole_report() {
     let (status, report) = report(&mut under(&["unshare", "-Urn"], ""));
     assert!(status == Some(1) && report["checks"][0]["ok"] == true, "{report:#}");
+    assert_eq!(report["version"], 1);
     let blamed = checks(&report).filter(|check| check["fix"] == "sudo ip link set lo up");
     let names = Vec::from_iter(blamed.map(|check| check["name"].as_str().unwrap()));
     assert_eq!(names, ["udp", "ofi", "firmware"], "{report:#}");

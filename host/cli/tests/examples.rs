@@ -61,6 +61,14 @@ fn ring() {
 }
 
 #[test]
+fn a_job_runs_under_valgrind() {
+    let mut command = support::command(LAUNCHER);
+    command.args(["run", "-n", "2", "--", "valgrind", "-q", "--tool=none"]).arg(example("ring"));
+    let (code, stdout, stderr) = run(&mut command);
+    assert!(code == Some(0) && stdout.contains("rank 0 put 3 into rank"), "{stdout}{stderr}");
+}
+
+#[test]
 fn gups() {
     passes_everywhere("gups", &["12"], "GUP/s, 0 errors");
 }

@@ -28,6 +28,7 @@ type Scene = fn(&Job) -> Result<()>;
 const SCENES: &[(&str, Scene, &[Rank])] = &[
     ("all_hear_with_no_call", all_hear_with_no_call, &[3]),
     ("every_call_names_the_dead", every_call_names_the_dead, &[1]),
+    ("a_death_does_not_zero_what_is_being_read", a_death_does_not_zero_what_is_being_read, &[1]),
     ("an_exit_without_finish_is_a_death", an_exit_without_finish_is_a_death, &[2]),
     ("a_jam_ends_with_its_rank", a_jam_ends_with_its_rank, &[1]),
     ("spares_take_places", spares_take_places, &[1, 2]),
@@ -70,6 +71,28 @@ fn all_hear_with_no_call(job: &Job) -> Result<()> {
         die();
     }
     until(|| job.is_dead(3));
+    Ok(())
+}
+
+/// The view stands for another thread's get, which has passed its checks.
+fn a_death_does_not_zero_what_is_being_read(job: &Job) -> Result<()> {
+    let word = job.attach::<u64>(1)?.at(1, 0);
+    job.write(word, 7)?;
+    let mut read = 0;
+    let outcome = job.scope(|group| {
+        let view = group.view(word, 1)?;
+        let_all_arrive(job)?;
+        if job.rank() == 1 {
+            die();
+        }
+        until(|| job.read(word).is_err());
+        view.get(0, &mut read)
+    });
+    if job.neighbours(1).contains(&job.rank()) {
+        assert_eq!((outcome, read), (Ok(()), 7));
+    } else {
+        assert_fails(outcome, Cause::Dead { rank: 1 });
+    }
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 #include <gasnet_vis.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #define IS(text) (!strcmp(name, text))
 
@@ -105,6 +106,10 @@ static void misuse_memory(const char *name)
     if (IS("no_rank")) gex_RMA_PutBlocking(world, 2, there, here, 8, 0);
     if (IS("no_team")) gex_RMA_GetNBI(GEX_TM_INVALID, here, 0, there, 8, 0);
     if (IS("past_the_end")) gex_RMA_GetNB(world, here, 0, there + SEGMENT_SIZE - 4, 8, 0);
+    if (IS("unreadable")) {
+        void *nothing = mmap(NULL, 60000, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        gex_RMA_PutBlocking(world, 0, there, nothing, 60000, 0);
+    }
     if (IS("uneven_vectors")) gex_VIS_VectorPutBlocking(world, 0, 1, &four, 1, &five, 0);
     if (IS("float_xor")) gex_AD_Create(&ad, world, GEX_DT_FLT, GEX_OP_XOR, 0);
     gex_AD_Create(&ad, world, GEX_DT_U64, GEX_OP_ADD, 0);

@@ -80,6 +80,9 @@ pub fn trials() -> Vec<Trial> {
             }));
         }
     }
+    trials.push(Layout(Par, Hydrant, 2, "udp", "inline").trial("misuse::unreadable", |it| {
+        run(it.command()?.args(["misuse", "unreadable"]))?.failed(&["source", "cannot be read"])
+    }));
     trials.push(Layout(Seq, Hydrant, 1, "shm", "inline").trial("misuse::before_init", |it| {
         let outcome = run(it.command()?.args(["misuse", "before_init"]))?;
         outcome.failed(&["gasnet_AMPoll", "gex_Client_Init has not been called"])

@@ -1,12 +1,11 @@
 //! The installed prefix and the programs, each made once by the first test that needs it.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use libtest_mimic::Failed;
 
-use crate::prefix::{CRATE, built, client_flags, directory, make_install};
+use crate::prefix::{CRATE, client_flags, directory, make_install};
 use crate::run::{command, output};
 
 const CLIENT: &str = "c/main.c c/job.c c/refusals.c c/segments.c c/transfers.c c/messages.c \

@@ -8,8 +8,9 @@ use crate::{Cause, Error, GlobalPtr, Group, Plain, Result};
 /// Elements of some rank's segment, which a [`Group`] writes and reads by index.
 ///
 /// The rank and the segment are looked up when it is made, and not again. An element of a neighbour
-/// therefore costs what one of a slice does. If the neighbour deletes the segment meanwhile, what is
-/// written is lost and what is read means nothing, where the group's own calls would give an error.
+/// therefore costs what one of a slice does. If the neighbour dies or deletes the segment meanwhile,
+/// what is written is lost and what is read means nothing, where the group's own calls would
+/// give an error.
 ///
 /// ```
 /// # let job = hydrant::Job::join()?;

@@ -1,7 +1,7 @@
 //! Two ranks that share one cache line for their messages.
 
 use hydrant_core::message::Class;
-use hydrant_core::shared::Shuttle;
+use hydrant_core::shared::{Parcel, Shuttle};
 use hydrant_loom::Arena;
 use hydrant_loom::model::{Reached, explore, together, until};
 
@@ -17,7 +17,7 @@ fn send(end: &mut Shuttle, class: Class, fill: u8) -> bool {
 
 fn receive(end: &mut Shuttle, class: Class, fill: u8) {
     until(|| !end.is_empty());
-    let mut parcel = hydrant_core::shared::Parcel::default();
+    let mut parcel = Parcel::default();
     let found = end.take(&mut parcel, |_| true).expect("it is not empty");
     assert_eq!((found, parcel.body), (class, [fill; Shuttle::ROOM]));
 }
@@ -84,7 +84,7 @@ fn only_a_listener_is_sent_to() {
         };
         together([&mut keep_trying, &mut || {
             let mut taker = open(false);
-            assert!(taker.take(|_| false).is_none());
+            assert!(taker.take(&mut Parcel::default(), |_| false).is_none());
             receive(&mut taker, Class::Reply, 1);
         }]);
     });

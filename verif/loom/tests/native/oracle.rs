@@ -137,3 +137,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_backlog_of_whole_cache_lines_is_not_taken_one_at_a_time() {
+    let mut arena = Arena::default();
+    let (mut producer, mut consumer) = arena.ring(LARGE);
+    let mut taken = Vec::new();
+    for _ in 0..3 {
+        (0..10).for_each(|_| assert!(producer.push(0, 64 - BODY_AT, |_| ())));
+        taken.push(consumer.drain(100, |_, _| true));
+    }
+    assert_eq!(taken, [1, 19, 10]);
+}
