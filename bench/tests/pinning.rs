@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 const BENCH: &str = env!("CARGO_BIN_EXE_hydrant-bench");
 
 fn job(options: &str) -> Command {
-    let mut job = Command::new("timeout");
+    let mut job = Command::new("/usr/bin/timeout");
     job.args(["--kill-after=5", "120"]).arg(Path::new(BENCH).with_file_name("hydrant"));
     job.args(["run", "--link", "udp"]).args(options.split(' '));
     job
