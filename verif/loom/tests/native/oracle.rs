@@ -43,12 +43,14 @@ struct Pair<'a> {
     queue: VecDeque<(u32, usize)>,
     /// Where each ends.
     ends: VecDeque<u32>,
+    has_stopped_short: bool,
 }
 
 impl<'a> Pair<'a> {
     fn new(arena: &'a mut Arena, capacity: usize) -> Self {
         let (producer, consumer) = arena.ring(capacity);
-        Self { producer, consumer, capacity, queue: VecDeque::new(), ends: VecDeque::new() }
+        let (queue, ends) = Default::default();
+        Self { producer, consumer, capacity, queue, ends, has_stopped_short: false }
     }
 
     /// Moves the empty ring on to `position`, with records whose bodies are never written.
@@ -98,8 +100,12 @@ impl<'a> Pair<'a> {
             shown += 1;
             shown <= accepted
         });
-        let most = if first_ends_a_line { 1 } else { most };
-        assert_eq!(taken, self.queue.len().min(most).min(accepted));
+        let all = self.queue.len().min(most).min(accepted);
+        let may_stop = first_ends_a_line && !self.has_stopped_short;
+        assert!(taken == all || (taken == 1 && may_stop), "{taken} of {all}");
+        if taken > 0 {
+            self.has_stopped_short = taken < all;
+        }
         self.queue.drain(..taken);
         self.ends.drain(..taken);
     }
