@@ -237,8 +237,10 @@ impl<'a> Consumer<'a> {
                 break;
             }
         }
-        if self.head != start {
+        if taken > 0 {
             self.may_be_behind = is_cut_short || taken > 1;
+        }
+        if self.head != start {
             ring.head.store(self.head, Release);
         }
         taken
