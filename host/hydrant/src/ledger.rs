@@ -296,7 +296,8 @@ impl Job {
     ///
     /// An operation on it that is under way either comes first or fails with
     /// [`UnknownSegment`](Cause::UnknownSegment), and never reaches a later segment of that id,
-    /// until the id has been used 32,767 more times. Its addresses are not used again.
+    /// until the id has been used 32,767 more times. Its addresses are not used again. A
+    /// neighbour's [`View`](crate::View) or [`mapping`](Self::mapping) of a file may still reach that file.
     ///
     /// # Errors
     ///

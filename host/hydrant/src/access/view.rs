@@ -8,9 +8,12 @@ use crate::{Cause, Error, GlobalPtr, Group, Plain, Result};
 /// Elements of some rank's segment, which a [`Group`] writes and reads by index.
 ///
 /// The rank and the segment are looked up when it is made, and not again. An element of a neighbour
-/// therefore costs what one of a slice does. If the neighbour dies or deletes the segment meanwhile,
-/// what is written is lost and what is read means nothing, where the group's own calls would
-/// give an error.
+/// therefore costs what one of a slice does.
+///
+/// The price is that a view of a neighbour does not notice its death, or the segment's deletion.
+/// What is then written is lost and what is read means nothing, where the group's own calls would
+/// give an error. A segment in a [file](crate::SegmentOptions::file) may even go on being written,
+/// so drop views of it before the file is used again.
 ///
 /// ```
 /// # let job = hydrant::Job::join()?;
@@ -36,7 +39,7 @@ impl<'buffers> Group<'_, 'buffers> {
     ///
     /// # Errors
     ///
-    /// As for a put of that many.
+    /// As for a put of that many. Across a network, a deleted segment or a dead rank shows only in the operations.
     #[inline(always)]
     pub fn view<T: Plain>(&self, start: GlobalPtr<T>, len: usize) -> Result<View<'_, 'buffers, T>> {
         let bytes = len.saturating_mul(size_of::<T>());

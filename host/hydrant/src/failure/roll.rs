@@ -109,7 +109,7 @@ fn seat(answers: &[Option<Answer>]) -> Result<Option<Vec<Rank>>> {
         return Ok(None);
     } else if vacant > spares.len() {
         return disagree(format!(
-            "the spares, {}, cannot fill the vacant places, {vacant}",
+            "the spares cannot fill the vacant places: there are {} for {vacant}",
             spares.len()
         ));
     }

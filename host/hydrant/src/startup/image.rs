@@ -27,8 +27,8 @@ impl Image {
     /// The one `named`, or else the stock one.
     pub fn open(named: Option<&str>) -> Result<Self, String> {
         let path = named.map(PathBuf::from).or_else(|| installed(STOCK)).ok_or(format!(
-            "there is no ../lib/hydrant/{STOCK} beside `hydrant`; `make firmware` builds it, and \
-             `--firmware IMAGE` names another"
+            "there is no ../lib/hydrant/{STOCK} beside `hydrant`; `make install-firmware` installs \
+             it, `make firmware` builds it in a clone, and `--firmware IMAGE` names another"
         ))?;
         let unreadable = |error: std::io::Error| format!("cannot read {path:?}: {error}");
         let status = fs::metadata(&path).map_err(unreadable)?;
