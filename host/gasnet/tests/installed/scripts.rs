@@ -48,7 +48,7 @@ fn the_build_tree_serves_a_client() -> Result<(), Failed> {
     fs::write(root.join("in"), "a = @CONDUITS@ @EXESUFFIX@&\nb = @GASNET_THREAD_LIBS@ @OTHER@\n")?;
     let mut fill = command(tree.join("config.status"));
     output(fill.current_dir(&root).env("CONFIG_FILES", "out:in"))?;
-    assert_eq!(fs::read_to_string(root.join("out"))?, "a = smp udp ofi &\nb = -lpthread @OTHER@\n");
+    assert_eq!(fs::read_to_string(root.join("out"))?, "a = smp udp &\nb = -lpthread @OTHER@\n");
     assert!(fs::read_to_string(tree.join("gasnet_config.h"))?.contains("EX_SPEC_VERSION_MINOR 19"));
     let target = format!("prefix={}", installed.display());
     output(command("make").current_dir(&tree).args(["all", "install", &target]))?;
