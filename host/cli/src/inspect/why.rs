@@ -71,7 +71,8 @@ fn stance(Stance { rank, process, state, waits, queues }: &Stance) -> Vec<String
     };
     clauses.extend(waits.iter().filter(|_| *state != State::Polling).map(|it| wait(it, *process)));
     if queues.inbound > 0 {
-        clauses.push(format!("has not taken all that was sent to it (inbound: {})", queues.inbound));
+        clauses
+            .push(format!("has not taken all that was sent to it (inbound: {})", queues.inbound));
     }
     let who = format!("  rank {rank} (process {process})");
     let lead = |index: usize| if index == 0 { who.clone() } else { " ".repeat(who.len()) };

@@ -9,7 +9,7 @@ fn one_is_inside_at_a_time() {
     static OUTCOMES: [Reached; 2] = [const { Reached::no() }; 2];
     explore(None, || {
         let (count, visits) = (Word::new(u32::MAX - 1), Plain::<usize>::default());
-        let visit = || Turnstile(&count).try_enter().map(|_pass| visits.set(visits.get() + 1));
+        let visit = || Turnstile(&count).try_enter(1).map(|_pass| visits.set(visits.get() + 1));
         let (mut one, mut other) = (Ok(()), Ok(()));
         together([&mut || one = visit(), &mut || other = visit()]);
         let entered = [one, other].iter().flatten().count();

@@ -4,6 +4,7 @@ use hydrant_core::rma::Rma;
 use hydrant_core::{Link, Rank};
 use hydrant_libfabric_sys::{Completion, Refusal};
 
+use super::gate::Gate;
 use super::slots::{Queue, RECEIVES, SENDS, SPARE};
 use super::{DEPTH, OfiLink, gate};
 use crate::link::LinkError;
@@ -171,7 +172,10 @@ impl Link for OfiLink {
             Some(slot) => errands.complete(slot - ERRANDS_FROM, len.is_some(), stations),
             None => {}
         };
-        count += gate::enter(&self.gate).map_or(0, |pass| endpoint.poll(pass, complete));
+        match gate::enter(&self.gate) {
+            Ok(pass) => count += endpoint.poll(pass, complete),
+            Err(_) => self.gate.iter().for_each(Gate::exit_if_abandoned),
+        }
         self.flush();
         self.has_moved |= count > 0;
         count

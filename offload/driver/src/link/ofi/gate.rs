@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use hydrant_core::shared::{Pass, Turnstile, Word};
 use hydrant_libfabric_sys::Refusal;
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 use crate::mapping::memory_file;
 use crate::{Handle, Mapping, SystemError};
@@ -23,6 +25,7 @@ const SPINS: u32 = 200;
 /// One process's view of an endpoint's gate.
 pub(super) struct Gate {
     mapping: Mapping,
+    process: u32,
     /// The last holder that outlasted our patience. It is not waited for again.
     stuck_at: Cell<Option<u32>>,
 }
@@ -40,15 +43,42 @@ pub(super) fn enter(gate: &Option<Gate>) -> Result<Option<Pass<'_>>, Refusal> {
 
 impl Gate {
     pub fn map(handle: Handle) -> Result<Self, SystemError> {
-        Ok(Self { mapping: handle.map(0, BYTES)?, stuck_at: Cell::new(None) })
+        let (mapping, process) = (handle.map(0, BYTES)?, std::process::id());
+        Ok(Self { mapping, process, stuck_at: Cell::new(None) })
+    }
+
+    fn turnstile(&self) -> Turnstile<'_> {
+        // SAFETY: the mapping starts on a page, lives as long as this, and is used only so.
+        Turnstile(unsafe { Word::from_ptr(self.mapping.extent().at(0).cast()) })
+    }
+
+    /// The process that has died inside, if one has.
+    fn abandoned_by(&self) -> Option<u32> {
+        let is_gone =
+            |id: u32| Pid::from_raw(id as i32).map(test_kill_process) == Some(Err(Errno::SRCH));
+        // It may have left before it ended.
+        self.turnstile()
+            .occupant()
+            .filter(|&id| is_gone(id) && self.turnstile().occupant() == Some(id))
+    }
+
+    /// For the endpoint's owner, who would otherwise be deaf for good and hold up the whole job.
+    #[cold]
+    pub fn exit_if_abandoned(&self) {
+        if let Some(process) = self.abandoned_by() {
+            eprintln!(
+                "hydrant: process {process} died while it sent to this one, which libfabric's shm provider \
+                 cannot outlive before 1.18; use --link shm"
+            );
+            std::process::abort();
+        }
     }
 
     fn enter(&self) -> Option<Pass<'_>> {
-        // SAFETY: the mapping starts on a page, lives as long as this, and is used only so.
-        let turnstile = Turnstile(unsafe { Word::from_ptr(self.mapping.extent().at(0).cast()) });
+        let turnstile = self.turnstile();
         let (mut spins, mut since) = (0, None);
         loop {
-            let holder = match turnstile.try_enter() {
+            let holder = match turnstile.try_enter(self.process) {
                 Ok(pass) => return Some(pass),
                 Err(holder) if self.stuck_at.get() == Some(holder) => return None,
                 Err(holder) => holder,
@@ -69,6 +99,19 @@ impl Gate {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_holder_that_has_died_abandons_it() {
+        let file = create().unwrap();
+        let gate = Gate::map(Handle::of(&file)).unwrap();
+        let mut child = std::process::Command::new("true").spawn().unwrap();
+        let pass = gate.turnstile().try_enter(child.id()).unwrap();
+        assert_eq!(gate.abandoned_by(), None);
+        child.wait().unwrap();
+        assert_eq!(gate.abandoned_by(), Some(child.id()));
+        drop(pass);
+        assert_eq!(gate.abandoned_by(), None);
+    }
 
     #[test]
     fn a_holder_that_stays_is_given_up_on_until_it_leaves() {
