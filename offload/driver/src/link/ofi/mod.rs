@@ -92,6 +92,11 @@ fn garbles_long_transfers(traits: &Traits) -> bool {
     traits.name.ends_with("ofi_rxd")
 }
 
+/// `shm` ends reads and writes in order, so one to a rank that is gone holds up the rest for good.
+fn ends_transfers_in_order(traits: &Traits) -> bool {
+    traits.name == "shm"
+}
+
 /// From 1.18 the queues of `shm` have no lock, and a [`Gate`] would only put one back.
 fn locks_whole_endpoints(traits: &Traits) -> bool {
     traits.name == "shm" && traits.release < (1, 18)
@@ -186,7 +191,7 @@ impl OfiLink {
     /// What its own reads and writes can, if they are fit for use.
     pub fn reach(&self) -> Option<Reach> {
         let (traits, [least_put, least_get]) = (self.endpoint.traits(), LEAST_NATIVE);
-        (!garbles_long_transfers(traits)).then(|| Reach {
+        (!garbles_long_transfers(traits) && !ends_transfers_in_order(traits)).then(|| Reach {
             least_put,
             least_get,
             most: traits.largest.min(MOST_NATIVE) as u64,

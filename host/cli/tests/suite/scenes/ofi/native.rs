@@ -15,6 +15,7 @@ use crate::processes::{self, all_threads_are_stopped};
 pub const PROGRAMS: &[Program] = &[
     ("native_access", native_access),
     ("nothing_is_native", nothing_is_native),
+    ("a_frame_is_one_packet", a_frame_is_one_packet),
     ("native_past_a_stopped_rank", native_past_a_stopped_rank),
     ("native_to_a_dead_rank", native_to_a_dead_rank),
 ];
@@ -23,14 +24,16 @@ pub fn trials() -> Vec<Trial> {
     let layouts = [
         "tcp;ofi_rxm --progress inline",
         "tcp;ofi_rxm --progress engine,thread --ofi-registration strict",
-        "shm --progress thread,engine",
-        "shm --progress inline --ofi-registration strict",
+        "tcp;ofi_rxm --progress thread,engine",
+        "tcp;ofi_rxm --progress inline --ofi-registration strict",
     ]
     .map(|rest| format!("--link ofi --ofi-provider {rest}"));
     let mut trials = passing("native_access", 2, &layouts.each_ref().map(String::as_str));
     trials.extend(passing("native_past_a_stopped_rank", 3, &[&layouts[0]]));
     let rxd = "--link ofi --ofi-provider udp;ofi_rxd --progress engine,inline";
-    trials.extend(passing("nothing_is_native", 2, &[rxd]));
+    let shm = "--link ofi --ofi-provider shm --progress inline";
+    trials.extend(passing("a_frame_is_one_packet", 2, &[rxd]));
+    trials.extend(passing("nothing_is_native", 2, &[shm]));
     for placement in ["inline", "engine --ofi-registration strict"] {
         let link = "--link ofi --ofi-provider tcp;ofi_rxm";
         let launch = Launch::new(3, format!("{link} --progress {placement} --on-failure continue"));
@@ -92,13 +95,19 @@ fn puts_and_gets(job: &Job) -> Result<()> {
     Ok(())
 }
 
+fn a_frame_is_one_packet(job: &Job) -> Result<()> {
+    nothing_is_native(job)?;
+    let sent = job.counters()?;
+    assert!(sent.bytes_sent <= 1500 * sent.frames_sent && sent.bytes_sent > MIB as u64, "{sent:?}");
+    Ok(())
+}
+
 fn nothing_is_native(job: &Job) -> Result<()> {
     const LEN: usize = 5 * MIB;
     let (bytes, data, mut got) = (job.attach::<u8>(LEN)?, pattern(&[], LEN), vec![0; LEN]);
     if job.rank() == 0 {
         assert_eq!(native(job, || job.put(bytes.at(1, 0), &data))?.1, 0);
         assert_eq!(native(job, || job.get(bytes.at(1, 0), &mut got))?.1, 0);
-        assert!(job.counters()?.frames_sent > LEN as u64 / 1500, "a frame is one packet");
         assert_same(&got, &data, "what came back");
     }
     job.barrier()
