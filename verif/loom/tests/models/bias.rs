@@ -167,3 +167,23 @@ fn the_favour_changes_hands() {
     });
     NEWCOMER_FAVOURED.confirm();
 }
+
+/// A thread that shuts the lock in the turn that earns it the favour leaves it shut for the others.
+#[test]
+fn no_new_seat_reopens_a_shut_lock() {
+    explore(None, || {
+        let (seats, has_left) = (Seats::<2>::default(), Mutex::new(false));
+        seats.favour(1);
+        seats.latest().bias.withdraw();
+        let mut leave = || {
+            let mut has_left = has_left.lock().unwrap();
+            seats.latest().bias.shut();
+            seats.favour(2);
+            *has_left = true;
+        };
+        together([&mut leave, &mut || {
+            let has_left = has_left.lock().unwrap();
+            assert_eq!(seats.latest().bias.is_shut(), *has_left);
+        }]);
+    });
+}
