@@ -226,7 +226,7 @@ mod tests {
             *guard = (guard.1 + 1, std::hint::black_box(guard.0) + 1);
             guard.streak.is_none()
         };
-        let until_favoured = || (1..).find(|_| turn()).unwrap();
+        let until_favoured = || (1..100_000_000).find(|_| turn()).expect("it earns the favour");
         let turns: u64 = std::thread::scope(|threads| {
             let work = || (0..200).map(|_| until_favoured()).sum::<u64>();
             let all = [(); 4].map(|()| threads.spawn(work));
