@@ -7,8 +7,7 @@ use rustix::process::{Signal, getsid, kill_process_group};
 use crate::support::{Job, Process, outcome, until};
 use crate::{around, sh};
 
-/// The ranks would sleep for far longer.
-const SOON: Duration = Duration::from_secs(10);
+const SECOND: Duration = Duration::from_secs(1);
 
 /// Each rank ignores SIGTERM, starts a child that does too and is in a session of its own, and
 /// prints both ids. Rank 0 then exits with the status that is typed in.
@@ -42,7 +41,7 @@ fn a_failing_rank_ends_stopped_and_stubborn_ones() {
     processes[0].signal(Signal::STOP);
     processes[1].signal(Signal::STOP);
     job.type_in("7\n");
-    let outcome = job.finish_within(SOON);
+    let outcome = job.finish_within(SECOND);
     outcome.assert_failed(7, "rank 0 exited with status 7");
     assert_gone(&processes, Duration::ZERO);
 }
@@ -65,7 +64,7 @@ fn of_two_exits_seen_together_the_earlier_is_blamed() {
     until(|| keeper.status("State").starts_with('T'));
     for (rank, signal) in [(1, Signal::USR1), (0, Signal::KILL)] {
         ranks[rank].signal(signal);
-        assert_gone(&ranks[rank..], SOON);
+        assert_gone(&ranks[rank..], SECOND);
     }
     keeper.signal(Signal::CONT);
     let status = 128 + Signal::USR1.as_raw();
@@ -80,7 +79,7 @@ fn a_signal_ends_the_job() {
         let (job, processes) = stubborn_job();
         processes[0].signal(Signal::STOP);
         job.launcher.signal(signal);
-        let outcome = job.finish_within(SOON);
+        let outcome = job.finish_within(SECOND);
         outcome.assert_failed(128 + signal.as_raw(), name);
         assert_gone(&processes, Duration::ZERO);
     }
@@ -120,7 +119,7 @@ fn a_job_that_succeeds_leaves_no_children() {
     let mut job = Job::start(&mut sh("-n 1", STUBBORN));
     let processes = job.processes(1);
     job.type_in("0\n");
-    assert_eq!(job.finish_within(SOON).status, Some(0));
+    assert_eq!(job.finish_within(SECOND).status, Some(0));
     assert_gone(&processes, Duration::ZERO);
 }
 
@@ -137,7 +136,7 @@ fn nothing_outlives_a_killed_launcher() {
             job.launcher.signal(Signal::KILL);
         }
         processes.push(keeper);
-        assert_gone(&processes, SOON);
+        assert_gone(&processes, SECOND);
     }
 }
 
@@ -148,7 +147,7 @@ fn nothing_outlives_a_killed_keeper_but_the_launchers_older_children() {
     let stranger = job.processes(1).remove(0);
     let processes = job.processes(2);
     keeper_of(&processes[0]).signal(Signal::KILL);
-    let outcome = job.finish_within(SOON);
+    let outcome = job.finish_within(SECOND);
     let spared = !stranger.ends_within(Duration::ZERO);
     stranger.signal(Signal::KILL);
     assert!(spared);

@@ -98,7 +98,8 @@ fn puts_and_gets(job: &Job) -> Result<()> {
 fn a_frame_is_one_packet(job: &Job) -> Result<()> {
     nothing_is_native(job)?;
     let sent = job.counters()?;
-    assert!(sent.bytes_sent <= 1500 * sent.frames_sent && sent.bytes_sent > MIB as u64, "{sent:?}");
+    assert!(sent.bytes_sent <= 1500 * sent.frames_sent, "{sent:?}");
+    assert!(sent.frames_sent > 5 * MIB as u64 / 1500, "{sent:?}");
     Ok(())
 }
 
