@@ -36,8 +36,12 @@ impl Conduit {
         }
     }
 
+    fn file(self) -> String {
+        format!("lib/pkgconfig/{}.pc", self.package())
+    }
+
     pub fn is_in(self, prefix: &Path) -> bool {
-        prefix.join(format!("lib/pkgconfig/{}.pc", self.package())).is_file()
+        prefix.join(self.file()).is_file()
     }
 }
 
@@ -66,14 +70,14 @@ impl Prefix {
     }
 
     pub fn program(&self, conduit: Conduit) -> Result<PathBuf> {
-        let build = || self.build(conduit.package()).map_err(|error| error.to_string());
+        let build = || self.build(conduit).map_err(|error| error.to_string());
         let built = self.built[conduit as usize].get_or_init(build);
         Ok(built.as_ref().map_err(String::as_str)?.0.join(PROGRAM))
     }
 
-    fn build(&self, package: &str) -> Result<Folder> {
-        let file = format!("lib/pkgconfig/{package}.pc");
-        if !self.path.join(&file).is_file() {
+    fn build(&self, conduit: Conduit) -> Result<Folder> {
+        let (package, file) = (conduit.package(), conduit.file());
+        if !conduit.is_in(&self.path) {
             return Err(format!("it has no {file}; these rows need that conduit, as SEQ").into());
         }
         let words = |name| self.variable(package, name);
